@@ -1,0 +1,18 @@
+//! The ascending aorta as every branch of the study sees it: a wall, its tissue, and fields on one
+//! reference grid. Lengths are in mm and stresses in kPa.
+
+pub mod grid;
+pub mod harmonics;
+mod recovery;
+mod shape;
+mod standard;
+mod tissue;
+mod wall;
+
+pub use recovery::{Samples, recover};
+pub use shape::{Course, Shape};
+pub use standard::{STANDARD_TABLES, Standard};
+pub use tissue::{Reference, Tissue};
+pub use wall::{Place, Wall};
+
+pub const KPA_PER_MMHG: f64 = 0.133_322;

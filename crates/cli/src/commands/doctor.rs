@@ -1,0 +1,77 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use engine::{Overrides, Project, Toolbox};
+use stage::Tool;
+
+use crate::{kinds, words};
+
+pub fn run(out: &mut impl Write) -> Result<ExitCode> {
+    let machine = engine::machine();
+    writeln!(
+        out,
+        "pipeline {}, with {} and {} of memory",
+        env!("CARGO_PKG_VERSION"),
+        words::counted(machine.cores, "core"),
+        ByteSize(machine.memory).display().si()
+    )?;
+    // Outside a project there is nothing to remember tools in.
+    let scratch = tempfile::tempdir()?;
+    let root = super::root().inspect_err(|error| drop(writeln!(out, "note  {error}"))).ok();
+    let mut needed: Vec<Tool> = vec![];
+    if let Some(root) = &root {
+        let load = |profile: Option<&str>| {
+            Project::load(root, &kinds::all(), &Overrides { profile: profile.map(str::to_owned), settings: vec![] })
+        };
+        let project = load(None)?;
+        for profile in [None].into_iter().chain(project.profiles().map(Some)) {
+            let graph = load(profile)?.graph;
+            graph.ids().try_for_each(|id| graph[id].check_files(root))?;
+            needed.extend(graph.ids().flat_map(|id| graph[id].needs.tools.clone()));
+        }
+        let counts = [
+            (project.graph.names().count(), "stage"),
+            (project.workflows().count(), "workflow"),
+            (project.profiles().count(), "profile"),
+        ];
+        writeln!(out, "ok    definitions: {}", counts.map(|(count, noun)| words::counted(count, noun)).join(", "))?;
+    }
+    let home = root.as_deref().unwrap_or(scratch.path());
+    let store = Project::open_store(home)?;
+    if root.is_some() {
+        writeln!(
+            out,
+            "ok    cache: format {}, {}",
+            store::FORMAT_VERSION,
+            words::counted(store.runs().collect::<Result<Vec<_>, _>>()?.len(), "run")
+        )?;
+    }
+
+    let optional: Vec<Tool> = [gmsh::tool(), febio::tool(None)]
+        .into_iter()
+        .filter(|tool| needed.iter().all(|other| other.name != tool.name))
+        .collect();
+    let tools = Toolbox::new(home, &store, needed.iter().chain(&optional))?;
+    let mut healthy = true;
+    for found in tools.all() {
+        let (name, required) = (&found.name, needed.iter().any(|tool| tool.name == found.name));
+        match (&found.path, tools.locked_otherwise(found).filter(|locked| required && *locked != "nothing")) {
+            (Ok(path), None) => {
+                writeln!(out, "ok    {name}: {} at {}", found.identity.as_deref().unwrap_or_default(), path.display())?
+            }
+            (Ok(path), Some(locked)) => writeln!(
+                out,
+                "note  {name}: {} is not the locked {locked}, so its stages will run again",
+                path.display()
+            )?,
+            (Err(cause), _) if required => {
+                healthy = false;
+                writeln!(out, "FAIL  {name}: {cause}")?;
+            }
+            (Err(cause), _) => writeln!(out, "note  {name}, which no stage here needs: {cause}")?,
+        }
+    }
+    Ok(ExitCode::from(u8::from(!healthy)))
+}

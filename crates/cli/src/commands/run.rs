@@ -1,0 +1,148 @@
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use engine::{Observer, Options, Outputs, Project, Report};
+use serde_json::{Value, json};
+use stage::Artifacts;
+use store::Counts;
+
+use super::Definitions;
+use crate::progress::Progress;
+use crate::words;
+
+const ROWS_SHOWN: usize = 16;
+/// A longer table is not worth reading just to print its first rows.
+const PREVIEW_BYTES: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(required = true, value_name = "WORKFLOW-or-STAGE")]
+    targets: Vec<String>,
+    #[command(flatten)]
+    definitions: Definitions,
+    /// Cores to use [default: all]
+    #[arg(short, long)]
+    jobs: Option<NonZeroUsize>,
+    /// Memory to share among tasks, such as 8GB [default: 90% of the machine's]
+    #[arg(long)]
+    memory: Option<ByteSize>,
+    /// Say what would run, and run nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    /// Run this stage even if it is cached
+    #[arg(long, value_name = "STAGE")]
+    force: Vec<String>,
+    /// Run tasks that diverged again
+    #[arg(long)]
+    retry_failed: bool,
+    /// Refuse a tool that differs from pipeline.lock
+    #[arg(long)]
+    locked: bool,
+    /// Print one line of JSON instead of the table
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<ExitCode> {
+    let Arguments { targets, definitions, jobs, memory, dry_run, force, retry_failed, locked, json } = arguments;
+    let project = definitions.load()?;
+    let options = Options {
+        targets,
+        jobs: jobs.map(usize::from),
+        memory: memory.map(|size| size.0),
+        dry_run,
+        force,
+        retry_failed,
+        locked,
+        explain: false,
+    };
+    let progress = Arc::new(Progress::new());
+    let observer: Arc<dyn Observer> = if dry_run { Arc::new(()) } else { progress.clone() };
+    let report = engine::run(&project, &options, observer);
+    progress.clear();
+    let mut report = report?;
+
+    let counts = report.run.counts();
+    if dry_run {
+        report.failures.iter().take(10).for_each(|failure| eprintln!("{}", words::failure(failure)));
+        // Tables and designs were only worked out in memory, to count the tasks after them.
+        report.run.stages.values_mut().for_each(|stage| stage.counts.pending += std::mem::take(&mut stage.counts.ran));
+    } else {
+        let verdict = if report.interrupted {
+            "Interrupted"
+        } else if report.run.succeeded {
+            "Finished"
+        } else {
+            "Failed"
+        };
+        eprintln!(
+            "{verdict} run {} in {}: {}",
+            report.run.id,
+            words::duration(report.run.seconds),
+            words::counts(counts, "not started")
+        );
+    }
+    match (json, dry_run) {
+        (true, _) => writeln!(out, "{}", to_json(&report))?,
+        (false, true) => print_plan(&report, out)?,
+        (false, false) => print_results(&project, &report, out)?,
+    }
+    Ok(ExitCode::from(if report.interrupted { 130 } else { u8::from(!report.run.succeeded) }))
+}
+
+fn print_plan(report: &Report, out: &mut impl Write) -> Result<()> {
+    for name in &report.order {
+        writeln!(out, "{name}: {}", words::counts(report.run.stages[name].counts, "to run"))?;
+    }
+    Ok(writeln!(out, "In all: {}", words::counts(report.run.counts(), "to run"))?)
+}
+
+fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Result<()> {
+    let store = Project::open_store(&project.root)?;
+    if let Some(key) = report.exported.last().and_then(|exported| exported.key) {
+        let outputs = Outputs::load(&store, key)?;
+        let artifacts: &dyn Artifacts = &outputs;
+        // A command's CSV need not be a table that we can read.
+        let small =
+            artifacts.table_file(None).is_ok_and(|file| outputs.size(file).is_some_and(|size| size <= PREVIEW_BYTES));
+        if let Some(Ok(table)) = small.then(|| artifacts.table_or_first(None)) {
+            writeln!(out, "\n{}", table.to_terminal(ROWS_SHOWN))?;
+        }
+    }
+    if let (Some(note), Some(profile), false) = (&project.note, &project.profile, report.exported.is_empty()) {
+        writeln!(out, "Profile {profile}: {note}")?;
+    }
+    let here = std::env::current_dir()?;
+    for exported in &report.exported {
+        let folder = project.root.join(&exported.folder);
+        writeln!(out, "{} is in {}/", exported.stage, folder.strip_prefix(&here).unwrap_or(&folder).display())?;
+    }
+    Ok(())
+}
+
+fn to_json(report: &Report) -> Value {
+    let of = |counts: Counts| json!(counts);
+    let mut summary = of(report.run.counts());
+    summary["run"] = json!((report.run.id > 0).then_some(report.run.id));
+    summary["succeeded"] = json!(report.run.succeeded);
+    summary["interrupted"] = json!(report.interrupted);
+    summary["seconds"] = json!(report.run.seconds);
+    summary["stages"] = report
+        .run
+        .stages
+        .iter()
+        .map(|(name, stage)| {
+            let mut entry = of(stage.counts);
+            entry["seconds"] = json!(stage.seconds);
+            (name.clone(), entry)
+        })
+        .collect();
+    summary["failures"] = report.failures.iter().map(|failure| json!({ "stage": failure.stage, "case": failure.case, "cause": failure.cause, "diverged": failure.diverged })).collect();
+    summary["exported"] =
+        report.exported.iter().map(|exported| (exported.stage.clone(), json!(exported.folder))).collect();
+    summary
+}

@@ -1,0 +1,111 @@
+//! The `pipeline` program.
+
+mod commands;
+mod kinds;
+mod progress;
+mod words;
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{diff, doctor, explain, export, graph, init, logs, run, runs, schemas, show};
+use engine::{DefinitionError, LogWriter, RunError};
+use tracing::Level;
+
+/// Runs simulation-to-ML studies as cached graphs of stages.
+#[derive(Parser)]
+#[command(
+    name = "pipeline",
+    version,
+    after_help = "Exit codes: 0 success, 1 a failed run, 2 a wrong call or definition, 130 interrupted."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Act as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
+    directory: Option<PathBuf>,
+    /// Trace in detail: each task's events go to its log
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run workflows or stages, and export their outputs to out/
+    Run(run::Arguments),
+    /// Print a stage's latest table
+    Show(show::Arguments),
+    /// Say why a stage will run, or why it last did
+    Explain(explain::Arguments),
+    /// Print the stages and what each reads
+    Graph(graph::Arguments),
+    /// Print the logs of a stage's tasks
+    Logs(logs::Arguments),
+    /// List past runs
+    Runs(runs::Arguments),
+    /// Compare two runs' parameters and tables
+    Diff(diff::Arguments),
+    /// Write one case for ParaView or FEBio Studio
+    Export(export::Arguments),
+    /// Start a project
+    Init(init::Arguments),
+    /// Check the project, its tools and the machine
+    Doctor,
+    /// Write JSON Schema for the TOML files, and the columns of each built-in table
+    Schemas(schemas::Arguments),
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let level = if arguments.verbose { Level::DEBUG } else { Level::INFO };
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_timer(tracing_subscriber::fmt::time::uptime())
+        .with_writer(|| LogWriter)
+        .init();
+    dispatch(arguments).unwrap_or_else(report)
+}
+
+fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if let Some(folder) = &arguments.directory {
+        std::env::set_current_dir(folder)
+            .map_err(|error| DefinitionError::new(format!("{}: {error}", folder.display())))?;
+    }
+    let out = &mut io::BufWriter::new(io::stdout().lock());
+    let mut code = ExitCode::SUCCESS;
+    match arguments.command {
+        Command::Run(arguments) => code = run::run(arguments, out)?,
+        Command::Show(arguments) => show::run(arguments, out)?,
+        Command::Explain(arguments) => explain::run(arguments, out)?,
+        Command::Graph(arguments) => graph::run(arguments, out)?,
+        Command::Logs(arguments) => logs::run(arguments, out)?,
+        Command::Runs(arguments) => runs::run(arguments, out)?,
+        Command::Diff(arguments) => diff::run(arguments, out)?,
+        Command::Export(arguments) => export::run(arguments, out)?,
+        Command::Init(arguments) => init::run(arguments)?,
+        Command::Doctor => code = doctor::run(out)?,
+        Command::Schemas(arguments) => schemas::run(arguments)?,
+    }
+    io::Write::flush(out)?;
+    Ok(code)
+}
+
+fn report(error: anyhow::Error) -> ExitCode {
+    // As when the output is piped to `head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {}", words::printable(&format!("{error:#}")));
+    let definition = match error.downcast_ref() {
+        Some(RunError::Definition(definition)) => Some(definition),
+        _ => error.downcast_ref::<DefinitionError>(),
+    };
+    let Some(definition) = definition else { return ExitCode::FAILURE };
+    definition.excerpt().inspect(|excerpt| eprintln!("{excerpt}"));
+    definition.hint.as_ref().inspect(|hint| eprintln!("hint: {hint}"));
+    ExitCode::from(2)
+}

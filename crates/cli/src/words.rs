@@ -1,0 +1,49 @@
+//! Counts, times and failures, in words.
+
+use engine::Failure;
+use store::Counts;
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `pending` is what to call the tasks that were not started.
+pub fn counts(counts: Counts, pending: &str) -> String {
+    let parts = [
+        (counts.ran, "ran"),
+        (counts.cached, "cached"),
+        (counts.failed, "failed"),
+        (counts.blocked, "blocked"),
+        (counts.pending, pending),
+    ];
+    let parts: Vec<String> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    if parts.is_empty() { "no tasks".into() } else { parts.join(", ") }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        0..10 => format!("{seconds:.2} s"),
+        whole @ 10..60 => format!("{whole} s"),
+        whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub fn task(stage: &str, case: Option<&str>) -> String {
+    printable(&case.map_or(stage.to_owned(), |case| format!("{stage}[{case}]")))
+}
+
+pub fn failure(failure: &Failure) -> String {
+    let verb = if failure.diverged { "diverged" } else { "failed" };
+    format!(
+        "{} {verb}: {}",
+        task(&failure.stage, failure.case.as_deref()),
+        printable(failure.cause.trim_end()).replace('\n', "\n    ")
+    )
+}
+
+/// Without the control characters by which a cell or a program's output could drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ")
+}

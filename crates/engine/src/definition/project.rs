@@ -1,0 +1,232 @@
+//! A project's files, with a profile and `--set` applied.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use store::{Store, StoreError};
+
+use super::{DefinitionError, Graph, Node, StageId};
+use crate::Kinds;
+
+const WORKFLOWS: &str = "workflows.toml";
+const BYTE_LIMIT: u64 = 16 << 20;
+
+pub struct Project {
+    pub root: PathBuf,
+    pub graph: Graph,
+    pub profile: Option<String>,
+    /// What the profile has to say about its results.
+    pub note: Option<String>,
+    pub settings: Vec<String>,
+    file: WorkflowsFile,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub profile: Option<String>,
+    /// Each is `pipeline.stage.setting=value`.
+    pub settings: Vec<String>,
+}
+
+/// Workflows and profiles.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkflowsFile {
+    /// The profile to use without `--profile`.
+    default_profile: Option<String>,
+    #[serde(default)]
+    workflows: BTreeMap<String, Workflow>,
+    #[serde(default)]
+    profiles: BTreeMap<String, Profile>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Workflow {
+    /// Stages, as `pipeline.stage`, and other workflows. Their outputs are exported to `out/`.
+    targets: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Profile {
+    /// Printed with the results.
+    note: Option<String>,
+    /// Values in place of those in `pipelines/`, as `pipeline.stage.setting = value`.
+    #[serde(default, rename = "set")]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    _set: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PipelineFile {
+    #[serde(default, rename = "stages")]
+    _stages: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
+}
+
+impl Project {
+    /// The nearest folder, from `start` upwards, that holds `workflows.toml`.
+    pub fn find_root(start: &Path) -> Result<PathBuf, DefinitionError> {
+        let root = start.ancestors().find(|folder| folder.join(WORKFLOWS).is_file()).map(Path::to_owned);
+        root.ok_or_else(|| {
+            DefinitionError::new(format!("there is no {WORKFLOWS} in this folder or above it"))
+                .hint("start a project with `pipeline init`")
+        })
+    }
+
+    pub fn open_store(root: &Path) -> Result<Store, StoreError> {
+        Store::open(&root.join(".pipeline"))
+    }
+
+    pub fn load(root: &Path, kinds: &Kinds, overrides: &Overrides) -> Result<Self, DefinitionError> {
+        let document = read(root, WORKFLOWS)?;
+        let file: WorkflowsFile = document.parse(&[])?;
+        let mut stages = read_stages(root)?;
+
+        let profile = overrides.profile.clone().or(file.default_profile.clone());
+        if let Some(name) = profile.as_ref().filter(|name| !file.profiles.contains_key(*name)) {
+            let message = format!("{WORKFLOWS} has no profile `{name}`");
+            let error = match overrides.profile {
+                Some(_) => DefinitionError::new(message),
+                None => document.place_of("default_profile").error(message),
+            };
+            return Err(error.suggest(name, file.profiles.keys().map(String::as_str)));
+        }
+        if let Some(set) = profile.as_ref().and_then(|name| document.get("profiles")?.get(name)?.get("set")) {
+            apply(&mut stages, set)?;
+        }
+        for setting in &overrides.settings {
+            apply(&mut stages, &parse_setting(setting)?)?;
+        }
+
+        let note = profile.as_ref().and_then(|name| file.profiles[name].note.clone());
+        let graph = Graph::new(root, stages, kinds)?;
+        let project = Self { root: root.to_owned(), graph, profile, note, settings: overrides.settings.clone(), file };
+        project.check_workflows(&document)?;
+        Ok(project)
+    }
+
+    pub fn workflows(&self) -> impl Iterator<Item = &str> {
+        self.file.workflows.keys().map(String::as_str)
+    }
+
+    pub fn profiles(&self) -> impl Iterator<Item = &str> {
+        self.file.profiles.keys().map(String::as_str)
+    }
+
+    /// The stages that workflows and stages stand for, in the order in which they run.
+    pub fn targets(&self, names: &[String]) -> Result<Vec<StageId>, DefinitionError> {
+        let (mut targets, mut seen) = (BTreeSet::new(), BTreeSet::new());
+        let mut queue: Vec<&String> = names.iter().collect();
+        while let Some(name) = queue.pop() {
+            match self.file.workflows.get(name) {
+                Some(workflow) if seen.insert(name) => queue.extend(&workflow.targets),
+                Some(_) => {}
+                None => {
+                    targets.insert(self.graph.find(name).ok_or_else(|| self.unknown(DefinitionError::new, name))?);
+                }
+            }
+        }
+        Ok(targets.into_iter().collect())
+    }
+
+    fn check_workflows(&self, document: &Node) -> Result<(), DefinitionError> {
+        for (name, workflow) in document.get("workflows").into_iter().flat_map(Node::entries) {
+            for (index, target) in self.file.workflows[name].targets.iter().enumerate() {
+                if target == name || !self.file.workflows.contains_key(target) && self.graph.find(target).is_none() {
+                    return Err(
+                        self.unknown(|message| workflow.place_of(&format!("targets.{index}")).error(message), target)
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown(&self, error: impl FnOnce(String) -> DefinitionError, name: &str) -> DefinitionError {
+        let known = self.workflows().filter(|workflow| *workflow != name).chain(self.graph.names());
+        error(format!("there is no workflow or stage `{name}`")).suggest(name, known)
+    }
+}
+
+fn read(root: &Path, name: &str) -> Result<Node, DefinitionError> {
+    let path = root.join(name);
+    if fs::metadata(&path).is_ok_and(|metadata| metadata.len() > BYTE_LIMIT) {
+        return Err(
+            DefinitionError::new(format!("{name} is over the limit of 16 MiB")).hint("put cases in a `table` stage")
+        );
+    }
+    Node::document(name, fs::read_to_string(&path).map_err(|error| DefinitionError::new(format!("{name}: {error}")))?)
+}
+
+fn read_stages(root: &Path) -> Result<BTreeMap<String, Node>, DefinitionError> {
+    let unreadable =
+        |error| DefinitionError::new(format!("pipelines/: {error}")).hint("stages are declared in pipelines/*.toml");
+    let mut files = vec![];
+    for entry in fs::read_dir(root.join("pipelines")).map_err(unreadable)? {
+        files.push(entry.map_err(unreadable)?.file_name().to_string_lossy().into_owned());
+    }
+    files.sort();
+    let mut stages = BTreeMap::new();
+    for file in files.iter().filter(|file| !file.starts_with('.')) {
+        let Some(pipeline) = file.strip_suffix(".toml") else { continue };
+        let document = read(root, &format!("pipelines/{file}"))?;
+        document.parse::<PipelineFile>(&[])?;
+        for (name, node) in document.get("stages").into_iter().flat_map(Node::entries) {
+            let plain = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+            if let Some(part) = [pipeline, name].iter().find(|part| !plain(part)) {
+                return Err(node
+                    .key
+                    .error(format!("`{part}` cannot be part of a stage's name"))
+                    .hint("use letters, digits, - and _"));
+            }
+            stages.insert(format!("{pipeline}.{name}"), node.clone());
+        }
+    }
+    Ok(stages)
+}
+
+fn apply(stages: &mut BTreeMap<String, Node>, set: &Node) -> Result<(), DefinitionError> {
+    for (path, value) in set.leaves() {
+        let [pipeline, stage, _, ..] = path[..] else {
+            return Err(value
+                .key
+                .error(format!("`{}` is not a setting", path.join(".")))
+                .hint("write pipeline.stage.setting = value"));
+        };
+        let name = format!("{pipeline}.{stage}");
+        if path.len() > 16 {
+            return Err(value.key.error("settings are limited to 16 levels"));
+        }
+        match stages.get_mut(&name) {
+            Some(node) => node.set(&path[2..], value),
+            None => {
+                return Err(value
+                    .key
+                    .error(format!("there is no stage `{name}`"))
+                    .suggest(&name, stages.keys().map(String::as_str)));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A value that is not TOML is text, because shells take the quotes away.
+fn parse_setting(setting: &str) -> Result<Node, DefinitionError> {
+    let Some((path, value)) = setting.split_once('=') else {
+        return Err(DefinitionError::new(format!("`--set {setting}` gives no value"))
+            .hint("write --set pipeline.stage.setting=value"));
+    };
+    Node::document("--set", setting.to_owned()).or_else(|error| {
+        if value.starts_with(['[', '{']) {
+            Err(error)
+        } else {
+            Node::document("--set", format!("{path}={}", toml::Value::from(value)))
+        }
+    })
+}

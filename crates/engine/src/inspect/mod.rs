@@ -1,0 +1,11 @@
+//! Questions about past runs and the next one.
+
+mod changes;
+mod diff;
+mod explain;
+mod results;
+
+pub use changes::Change;
+pub use diff::{StageDiff, diff};
+pub use explain::{Explanation, Verdict, explain};
+pub use results::StageResults;

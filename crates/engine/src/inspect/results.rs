@@ -1,0 +1,93 @@
+//! What a stage made in one run.
+
+use anyhow::{Context, Result, bail};
+use stage::Artifacts;
+use store::{Digest, Manifest, Outcome, Run, Store};
+use tables::{Column, Table, Value};
+
+use crate::artifacts::Stale;
+use crate::{DefinitionError, Outputs};
+
+pub struct StageResults<'a> {
+    store: &'a Store,
+    pub run: Run,
+    pub manifest: Manifest,
+}
+
+impl<'a> StageResults<'a> {
+    /// From the newest run that knew its tasks and satisfies `wanted`.
+    pub fn latest(store: &'a Store, stage: &str, wanted: impl Fn(&store::StageRun) -> bool) -> Result<Option<Self>> {
+        for run in store.runs() {
+            let run = run?;
+            if run.stages.get(stage).is_some_and(|stage| stage.manifest.is_some() && wanted(stage)) {
+                return Self::of(store, &run, stage);
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn of(store: &'a Store, run: &Run, stage: &str) -> Result<Option<Self>> {
+        let Some(digest) = run.stages.get(stage).and_then(|stage| stage.manifest) else { return Ok(None) };
+        Ok(Some(Self { store, run: run.clone(), manifest: store.manifest(digest)? }))
+    }
+
+    /// The case, key and result of each task that succeeded.
+    pub fn successes(&self) -> Result<Vec<(Option<&str>, Digest, Digest)>> {
+        let mut successes = vec![];
+        for task in &self.manifest.tasks {
+            if let (Some(key), Some(record)) =
+                (task.key, self.store.outcome_of(task)?.filter(|record| record.outcome == Outcome::Done))
+            {
+                successes.push((task.case.as_deref(), key, record.result()));
+            }
+        }
+        Ok(successes)
+    }
+
+    pub fn table_names(&self) -> Result<Vec<String>> {
+        let Some(&(_, key, _)) = self.successes()?.first() else { return Ok(vec![]) };
+        let outputs: &dyn Artifacts = &Outputs::load(self.store, key)?;
+        Ok(outputs.table_names().into_iter().map(str::to_owned).collect())
+    }
+
+    /// The table `name`, or the first. The tables of many tasks are stacked, each after its `case`.
+    pub fn table(&self, name: Option<&str>, only: Option<&str>) -> Result<Table> {
+        let names = self.table_names()?;
+        if let Some(name) = name.filter(|name| !names.iter().any(|known| known == name)) {
+            bail!(
+                DefinitionError::new(format!("it has no table `{name}`"))
+                    .suggest(name, names.iter().map(String::as_str))
+            );
+        }
+        let (mut parts, mut cases) = (vec![], vec![]);
+        for (case, key, _) in self.successes()?.into_iter().filter(|(case, ..)| only.is_none() || *case == only) {
+            let outputs: &dyn Artifacts = &Outputs::load(self.store, key)?;
+            let table = match outputs.table_or_first(name) {
+                Err(error) if error.is::<Stale>() => {
+                    self.store.forget(&[key])?;
+                    return Err(error).context("run the stage again");
+                }
+                other => other?,
+            };
+            let label = |case: &str| {
+                case.parse()
+                    .ok()
+                    .filter(|number: &i64| number.to_string() == case)
+                    .map_or(Value::Text(case.into()), Value::Int)
+            };
+            cases.extend(case.map(|case| vec![label(case); table.rows()]).unwrap_or_default());
+            parts.push(table);
+        }
+        if parts.is_empty() {
+            bail!(DefinitionError::new(
+                only.map_or("it has no result".to_owned(), |case| format!("it has no result for case `{case}`"))
+            ));
+        }
+        let table = Table::stack(&parts)?;
+        Ok(if cases.is_empty() {
+            table
+        } else {
+            Table::new(vec![Column::new("case", cases)])?.beside(&table, "_result")?
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! The stage kinds that a build knows.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use schemars::{Schema, SchemaGenerator};
+use stage::{Invalid, Kind, Needs, Row, Task};
+
+use crate::DefinitionError;
+use crate::definition::Node;
+
+#[derive(Default)]
+pub struct Kinds(pub(crate) BTreeMap<&'static str, Entry>);
+
+pub struct Entry {
+    /// The fingerprint of the code that it runs.
+    pub code: &'static str,
+    pub parse: fn(&Node, &[&str]) -> Result<Box<dyn AnyKind>, DefinitionError>,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+    tables: &'static [&'static tables::Schema],
+}
+
+/// A [`Kind`] whose type is forgotten.
+pub trait AnyKind: Send + Sync {
+    /// With every default filled in.
+    fn parameters(&self) -> serde_json::Value;
+    fn needs(&self, project: &Path) -> Result<Needs, Invalid>;
+    fn row_files(&self, row: &Row) -> anyhow::Result<Vec<String>>;
+    fn run(&self, task: &dyn Task) -> anyhow::Result<()>;
+    fn handover(&self, task: &dyn Task) -> anyhow::Result<()>;
+}
+
+impl Kinds {
+    /// `code` must change whenever the code that `K` runs does.
+    pub fn with<K: Kind>(mut self, code: &'static str) -> Self {
+        let parse = |node: &Node, also: &[&str]| Ok(Box::new(node.parse::<K>(also)?) as Box<dyn AnyKind>);
+        self.0.insert(K::NAME, Entry { code, parse, schema: K::json_schema, tables: K::TABLES });
+        self
+    }
+
+    /// For each kind that writes tables with fixed columns, those tables.
+    pub fn tables(&self) -> BTreeMap<&'static str, &'static [&'static tables::Schema]> {
+        self.0.iter().filter(|(_, entry)| !entry.tables.is_empty()).map(|(name, entry)| (*name, entry.tables)).collect()
+    }
+}
+
+impl<K: Kind> AnyKind for K {
+    fn parameters(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("parameters were read from JSON values")
+    }
+    fn needs(&self, project: &Path) -> Result<Needs, Invalid> {
+        Kind::needs(self, project)
+    }
+    fn row_files(&self, row: &Row) -> anyhow::Result<Vec<String>> {
+        Kind::row_files(self, row)
+    }
+    fn run(&self, task: &dyn Task) -> anyhow::Result<()> {
+        Kind::run(self, task)
+    }
+    fn handover(&self, task: &dyn Task) -> anyhow::Result<()> {
+        Kind::handover(self, task)
+    }
+}

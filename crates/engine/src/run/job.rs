@@ -1,0 +1,57 @@
+//! Everything that a worker needs to run one task.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use stage::Row;
+use store::{Artifact, Digest, Ingredient};
+
+use super::rows::Rows;
+use crate::tools::Found;
+use crate::{Stage, StageId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TaskId {
+    pub stage: StageId,
+    pub row: usize,
+}
+
+pub struct Job {
+    pub stage: Arc<Stage>,
+    pub shared: Arc<Shared>,
+    pub case: Option<String>,
+    pub own: Own,
+}
+
+/// What a stage's tasks have in common.
+#[derive(Default)]
+pub struct Shared {
+    pub recipe: Vec<Ingredient>,
+    pub digest: Digest,
+    pub files: Vec<Artifact>,
+    pub tools: Vec<Found>,
+    pub environment: Vec<(String, OsString)>,
+    /// The place in the rows of each column that its tasks read.
+    pub columns: Vec<usize>,
+    pub inputs: Vec<(String, Feed)>,
+}
+
+/// What is particular to one task.
+#[derive(Default)]
+pub struct Own {
+    pub key: Digest,
+    pub ingredients: Vec<Ingredient>,
+    pub row: Row,
+    pub files: Vec<Artifact>,
+    pub inputs: Vec<(String, Feed)>,
+}
+
+/// The tasks behind an input, by key.
+pub enum Feed {
+    One(Digest),
+    /// For each row, its task or why it has no result.
+    All {
+        rows: Arc<Rows>,
+        tasks: Vec<Result<Digest, String>>,
+    },
+}

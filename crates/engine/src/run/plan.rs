@@ -1,0 +1,445 @@
+//! Which tasks are cached, which can start, and which must wait.
+//!
+//! A stage opens once its rows and everything that all its tasks read are there. Each task then
+//! gets its key when the tasks for the same row are done, and is a hit or joins the ready queue.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::sync::Arc;
+
+use store::{Counts, Digest, Ingredient, Manifest, ManifestTask, Outcome, Record, Run, StageRun};
+
+use super::job::{Feed, Job, Own, Shared, TaskId};
+use super::prepare::{self, Fed};
+use super::rows::Rows;
+use super::{Context, Event, Failure, Report, RunError, Status};
+use crate::artifacts::Stale;
+use crate::files::Fingerprints;
+use crate::{Edge, Link, StageId};
+
+type Result<T = ()> = std::result::Result<T, RunError>;
+
+pub struct Plan<'a> {
+    context: &'a Context<'a>,
+    executed: &'a mut Executed,
+    files: Fingerprints<'a>,
+    /// By stage id.
+    stages: Vec<StageState>,
+    /// The deepest stage first, so that rows finish one after another.
+    ready: BinaryHeap<(StageId, Reverse<usize>)>,
+    /// For each key that is ready or running, the other tasks that have it.
+    twins: HashMap<Digest, Vec<TaskId>>,
+    work: Vec<Step>,
+    causes: HashMap<TaskId, String>,
+    failures: Vec<Failure>,
+    to_run: HashMap<Digest, Vec<Ingredient>>,
+    pub stale: Vec<Stale>,
+}
+
+/// What this run has executed, in any pass.
+#[derive(Default)]
+pub struct Executed {
+    /// The task that ran, and the cause if it crashed.
+    keys: HashMap<Digest, (TaskId, Option<String>)>,
+    seconds: HashMap<StageId, f64>,
+}
+
+enum Step {
+    Open(StageId),
+    Resolve(TaskId),
+}
+
+#[derive(Default)]
+struct StageState {
+    opened: bool,
+    rows: Option<Arc<Rows>>,
+    /// None if it could not be prepared.
+    shared: Option<Arc<Shared>>,
+    tasks: Vec<Slot>,
+    unsettled: usize,
+    counts: Counts,
+    readers: Vec<(StageId, Link)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    key: Option<Digest>,
+    result: Digest,
+    status: Option<Status>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(context: &'a Context<'a>, executed: &'a mut Executed) -> Self {
+        let graph = &context.project.graph;
+        let mut stages: Vec<StageState> = graph.ids().map(|_| StageState::default()).collect();
+        for &id in &context.stages {
+            for edge in &graph[id].edges {
+                stages[edge.from.0].readers.push((id, edge.link));
+            }
+        }
+        Self {
+            context,
+            executed,
+            files: Fingerprints::new(&context.store),
+            stages,
+            ready: BinaryHeap::new(),
+            twins: HashMap::new(),
+            work: context.stages.iter().rev().map(|&id| Step::Open(id)).collect(),
+            causes: HashMap::new(),
+            failures: vec![],
+            to_run: HashMap::new(),
+            stale: vec![],
+        }
+    }
+
+    /// Draws every conclusion that needs no task to run.
+    pub fn advance(&mut self) -> Result {
+        while let Some(step) = self.work.pop() {
+            match step {
+                Step::Open(id) => self.open(id)?,
+                Step::Resolve(task) => self.resolve(task)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn peek(&self) -> Option<StageId> {
+        self.ready.peek().map(|(stage, _)| *stage)
+    }
+
+    pub fn pop(&mut self) -> Result<Option<(TaskId, Job)>> {
+        let Some((stage, Reverse(row))) = self.ready.pop() else { return Ok(None) };
+        let task = TaskId { stage, row };
+        Ok(self.job(task)?.map(|job| (task, job)))
+    }
+
+    /// None until it has its key.
+    pub fn job(&mut self, task: TaskId) -> Result<Option<Job>> {
+        let state = &self.stages[task.stage.0];
+        let Some(shared) =
+            state.shared.clone().filter(|_| state.tasks.get(task.row).is_some_and(|slot| slot.key.is_some()))
+        else {
+            return Ok(None);
+        };
+        let own = self.describe(task, &shared)?;
+        Ok(Some(Job { stage: self.context.project.graph[task.stage].clone(), shared, case: self.label(task), own }))
+    }
+
+    pub fn labels(&self, stage: StageId) -> &[String] {
+        self.stages[stage.0].rows.as_ref().map_or(&[], |rows| &rows.labels)
+    }
+
+    pub fn requeue(&mut self, task: TaskId) {
+        self.ready.push((task.stage, Reverse(task.row)));
+    }
+
+    /// Called once the record is in the store.
+    pub fn complete(&mut self, task: TaskId, key: Digest, record: &Record) {
+        let crash = if let Outcome::Failed(cause) = &record.outcome { Some(cause.clone()) } else { None };
+        self.executed.keys.insert(key, (task, crash));
+        *self.executed.seconds.entry(task.stage).or_default() += record.seconds;
+        let result = record.result();
+        for each in self.twins.remove(&key).unwrap_or_default().into_iter().chain([task]) {
+            self.stages[each.stage.0].tasks[each.row].result = result;
+            match &record.outcome {
+                Outcome::Done => self.settle(each, if each == task { Status::Ran } else { Status::Cached }),
+                Outcome::Diverged(cause) => self.fail(each, Status::Diverged, cause.clone()),
+                Outcome::Failed(cause) => self.fail(each, Status::Crashed, cause.clone()),
+            }
+        }
+    }
+
+    /// The label and key of each task that succeeded, and the digest of what it wrote.
+    pub fn results(&self, stage: StageId) -> Vec<(Option<String>, Digest, Digest)> {
+        let done = self.stages[stage.0]
+            .tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| slot.status.is_some_and(Status::succeeded));
+        done.filter_map(|(row, slot)| Some((self.label(TaskId { stage, row }), slot.key?, slot.result))).collect()
+    }
+
+    pub fn into_report(self) -> Report {
+        let (mut run, mut manifests, mut order) = (Run::default(), BTreeMap::new(), vec![]);
+        for &id in &self.context.stages {
+            let (name, state) = (&self.context.project.graph[id].name, &self.stages[id.0]);
+            let mut counts = state.counts;
+            counts.pending += if state.opened { state.unsettled } else { 1 };
+            let seconds = self.executed.seconds.get(&id).copied().unwrap_or_default();
+            run.stages.insert(
+                name.clone(),
+                StageRun { counts, seconds, forced: self.context.forced.contains(&id), manifest: None },
+            );
+            if let Some(shared) =
+                state.shared.as_ref().filter(|_| !self.context.options.dry_run || self.context.options.explain)
+            {
+                let task = |(row, slot): (usize, &Slot)| ManifestTask {
+                    case: self.label(TaskId { stage: id, row }),
+                    key: slot.key,
+                    crashed: slot.status == Some(Status::Crashed),
+                };
+                manifests.insert(
+                    name.clone(),
+                    Manifest {
+                        recipe: shared.recipe.clone(),
+                        tasks: state.tasks.iter().enumerate().map(task).collect(),
+                    },
+                );
+            }
+            order.push(name.clone());
+        }
+        Report {
+            run,
+            order,
+            failures: self.failures,
+            exported: vec![],
+            interrupted: false,
+            manifests,
+            to_run: self.to_run,
+        }
+    }
+
+    fn open(&mut self, id: StageId) -> Result {
+        let stage = &self.context.project.graph[id];
+        let there = |edge: &Edge| {
+            let from = &self.stages[edge.from.0];
+            from.opened && (edge.link == Link::SameRow || from.unsettled == 0)
+        };
+        if self.stages[id.0].opened || !stage.edges.iter().all(there) {
+            return Ok(());
+        }
+        let prepared = match self.prepare(id) {
+            Err(RunError::Other(error)) => Err(match error.downcast::<Stale>() {
+                Ok(stale) => {
+                    self.stale.push(stale);
+                    (Status::Pending, None)
+                }
+                Err(error) => (Status::Crashed, Some(format!("{error:#}"))),
+            }),
+            other => other?,
+        };
+        let state = &mut self.stages[id.0];
+        let count = state.rows.as_ref().map_or(1, |rows| rows.labels.len());
+        (state.opened, state.tasks, state.unsettled) = (true, vec![Slot::default(); count], count);
+        self.context.observer.event(Event::Opened { stage: &stage.name, tasks: count });
+        self.work.extend(state.readers.iter().rev().map(|&(reader, _)| Step::Open(reader)));
+        let tasks = (0..count).map(|row| TaskId { stage: id, row });
+        match prepared {
+            Ok(shared) => {
+                state.shared = Some(Arc::new(shared));
+                self.work.extend(tasks.rev().map(Step::Resolve));
+            }
+            Err((status, cause)) => {
+                tasks.for_each(|task| self.settle(task, status));
+                cause.into_iter().for_each(|cause| {
+                    self.report(Failure { stage: stage.name.clone(), case: None, cause, diverged: false })
+                });
+            }
+        }
+        if count == 0 {
+            self.finish(id);
+        }
+        Ok(())
+    }
+
+    /// What its tasks share, or the status that they all get instead and what to say about it.
+    fn prepare(&mut self, id: StageId) -> Result<std::result::Result<Shared, (Status, Option<String>)>> {
+        let graph = &self.context.project.graph;
+        let stage = &graph[id];
+        let (mut columns, mut inputs) = (vec![], vec![]);
+        for edge in stage.edges.iter().filter(|edge| edge.link != Link::SameRow) {
+            if edge.link == Link::Gather {
+                match self.gather(id, edge) {
+                    Ok(fed) => inputs.push(fed),
+                    Err(obstacle) => return Ok(Err(obstacle)),
+                }
+                continue;
+            }
+            let slot = self.stages[edge.from.0].tasks[0];
+            let Some(key) = slot.key.filter(|_| obstacle(slot.status).is_none()) else {
+                return Ok(Err((obstacle(slot.status).unwrap_or(Status::Blocked), None)));
+            };
+            if let (Link::Rows, Some(fan)) = (edge.link, &stage.fan) {
+                let source = &graph[edge.from].name;
+                let sibling =
+                    self.stages[edge.from.0].readers.iter().filter(|(reader, _)| graph[*reader].fan == stage.fan);
+                let rows = match sibling.filter_map(|(reader, _)| self.stages[reader.0].rows.clone()).next() {
+                    Some(rows) => rows,
+                    None => Arc::new(
+                        Rows::load(&self.context.store, key, fan.table.as_deref())
+                            .map_err(|error| error.context(format!("cannot run over `{source}`")))?,
+                    ),
+                };
+                columns = stage.find_columns(source, rows.table.names())?;
+                self.stages[id.0].rows = Some(rows);
+            } else {
+                inputs.push((edge.name.clone(), slot.result, Feed::One(key)));
+            }
+        }
+        Ok(Ok(prepare::shared(self.context, &mut self.files, stage, columns, inputs)?))
+    }
+
+    fn gather(&self, id: StageId, edge: &Edge) -> std::result::Result<Fed, (Status, Option<String>)> {
+        let graph = &self.context.project.graph;
+        let (from, tolerance) = (&self.stages[edge.from.0], graph[id].settings.min_success);
+        if from.counts.pending > 0 {
+            return Err((Status::Pending, None));
+        }
+        let (Some(rows), Some(_)) = (&from.rows, &from.shared) else { return Err((Status::Blocked, None)) };
+        let (total, succeeded) = (from.tasks.len(), from.counts.ran + from.counts.cached);
+        let needed = tolerance.map_or(total, |tolerance| tolerance.of(total));
+        if succeeded < needed {
+            let fix = if tolerance.is_some() { "`min_success` asks" } else { "without `min_success` it waits" };
+            let cause = format!(
+                "{succeeded} of the {total} tasks of {} succeeded, and {fix} for {needed}",
+                graph[edge.from].name
+            );
+            return Err((Status::Blocked, Some(cause)));
+        }
+        let task = |(row, slot): (usize, &Slot)| match slot.key.filter(|_| obstacle(slot.status).is_none()) {
+            Some(key) => Ok(key),
+            None => Err(self.causes.get(&TaskId { stage: edge.from, row }).cloned().unwrap_or_default()),
+        };
+        let tasks: Vec<_> = from.tasks.iter().enumerate().map(task).collect();
+        let results = tasks
+            .iter()
+            .zip(&from.tasks)
+            .map(|(task, slot)| task.as_ref().map_or_else(|cause| cause.as_bytes(), |_| slot.result.as_ref()));
+        let tolerant: &[u8] = if tolerance.is_some() { b"tolerant" } else { b"" };
+        let digest = Digest::of_parts([rows.digest.as_ref(), tolerant].into_iter().chain(results));
+        Ok((edge.name.clone(), digest, Feed::All { rows: rows.clone(), tasks }))
+    }
+
+    fn resolve(&mut self, task: TaskId) -> Result {
+        let (context, state) = (self.context, &self.stages[task.stage.0]);
+        let stage = &context.project.graph[task.stage];
+        let Some(shared) = state
+            .shared
+            .clone()
+            .filter(|_| state.tasks[task.row].key.is_none() && state.tasks[task.row].status.is_none())
+        else {
+            return Ok(());
+        };
+        for edge in stage.edges.iter().filter(|edge| edge.link == Link::SameRow) {
+            let Some(status) =
+                self.stages[edge.from.0].tasks.get(task.row).map_or(Some(Status::Blocked), |slot| slot.status)
+            else {
+                return Ok(());
+            };
+            if let Some(status) = obstacle(Some(status)) {
+                let cause = self.causes.get(&TaskId { stage: edge.from, row: task.row }).cloned();
+                self.causes.extend(cause.map(|cause| (task, cause)));
+                self.settle(task, status);
+                return Ok(());
+            }
+        }
+        let own = match self.describe(task, &shared) {
+            Ok(own) => own,
+            Err(error) => {
+                self.fail(task, Status::Crashed, format!("{error:#}"));
+                return Ok(());
+            }
+        };
+        let key = own.key;
+        self.stages[task.stage.0].tasks[task.row].key = Some(key);
+        let executed = self.executed.keys.get(&key).cloned();
+        if let Some((_, Some(cause))) = executed {
+            self.fail(task, Status::Crashed, cause);
+            return Ok(());
+        }
+        let again = |diverged| {
+            executed.is_none() && (context.forced.contains(&task.stage) || diverged && context.options.retry_failed)
+        };
+        if let Some(hit) = context.store.lookup(key)?.filter(|hit| !again(hit.diverged)) {
+            self.stages[task.stage.0].tasks[task.row].result = hit.result;
+            if hit.diverged {
+                let cause = context.store.record(key)?.and_then(|record| record.outcome.cause().map(str::to_owned));
+                self.fail(task, Status::Diverged, cause.unwrap_or_default());
+            } else {
+                self.settle(
+                    task,
+                    if executed.is_some_and(|(ran, _)| ran == task) { Status::Ran } else { Status::Cached },
+                );
+            }
+            return Ok(());
+        }
+        if context.options.explain {
+            self.to_run.insert(key, own.ingredients);
+        }
+        if context.options.dry_run && !stage.needs.instant {
+            self.settle(task, Status::Pending);
+        } else {
+            match self.twins.entry(key) {
+                Entry::Occupied(mut twins) => twins.get_mut().push(task),
+                Entry::Vacant(entry) => {
+                    entry.insert(vec![]);
+                    self.requeue(task);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&mut self, task: TaskId, shared: &Shared) -> anyhow::Result<Own> {
+        let stage = &self.context.project.graph[task.stage];
+        let inputs = stage.edges.iter().filter(|edge| edge.link == Link::SameRow).filter_map(|edge| {
+            let slot = self.stages[edge.from.0].tasks[task.row];
+            Some((edge.name.clone(), slot.result, Feed::One(slot.key?)))
+        });
+        let row = self.stages[task.stage.0].rows.as_ref().map(|rows| (&rows.table, task.row));
+        prepare::own(self.context, &mut self.files, stage, shared, row, inputs.collect())
+    }
+
+    fn fail(&mut self, task: TaskId, status: Status, cause: String) {
+        self.causes.insert(task, cause.lines().next().unwrap_or_default().to_owned());
+        let stage = self.context.project.graph[task.stage].name.clone();
+        self.report(Failure { stage, case: self.label(task), cause, diverged: status == Status::Diverged });
+        self.settle(task, status);
+    }
+
+    fn report(&mut self, failure: Failure) {
+        self.context.observer.event(Event::Failed(&failure));
+        self.failures.push(failure);
+    }
+
+    fn settle(&mut self, task: TaskId, status: Status) {
+        let state = &mut self.stages[task.stage.0];
+        state.tasks[task.row].status = Some(status);
+        state.unsettled -= 1;
+        status.count(&mut state.counts);
+        self.context.observer.event(Event::Settled { stage: &self.context.project.graph[task.stage].name, status });
+        let state = &self.stages[task.stage.0];
+        let readers = state
+            .readers
+            .iter()
+            .filter(|(reader, link)| *link == Link::SameRow && self.stages[reader.0].shared.is_some());
+        self.work.extend(readers.map(|&(stage, _)| Step::Resolve(TaskId { stage, row: task.row })));
+        if state.unsettled == 0 {
+            self.finish(task.stage);
+        }
+    }
+
+    fn finish(&mut self, id: StageId) {
+        let (state, seconds) = (&self.stages[id.0], self.executed.seconds.get(&id).copied().unwrap_or_default());
+        self.context.observer.event(Event::Finished {
+            stage: &self.context.project.graph[id].name,
+            counts: state.counts,
+            seconds,
+        });
+        self.work.extend(state.readers.iter().rev().map(|&(reader, _)| Step::Open(reader)));
+    }
+
+    fn label(&self, task: TaskId) -> Option<String> {
+        self.stages[task.stage.0].rows.as_ref().map(|rows| rows.labels[task.row].clone())
+    }
+}
+
+/// What a task gets for reading one with this status, unless that one succeeded.
+fn obstacle(status: Option<Status>) -> Option<Status> {
+    match status {
+        Some(Status::Cached | Status::Ran) => None,
+        Some(Status::Pending) | None => Some(Status::Pending),
+        Some(Status::Diverged | Status::Crashed | Status::Blocked) => Some(Status::Blocked),
+    }
+}

@@ -1,0 +1,76 @@
+//! Gathers what goes into a key, and with it what the task will be handed.
+
+use anyhow::{Result, anyhow};
+use store::Digest;
+use tables::Table;
+
+use super::Context;
+use super::job::{Feed, Own, Shared};
+use crate::files::Fingerprints;
+use crate::{Stage, key};
+
+/// An input's name, the digest of its content, and the tasks behind it.
+pub type Fed = (String, Digest, Feed);
+
+pub fn shared(
+    context: &Context,
+    files: &mut Fingerprints,
+    stage: &Stage,
+    columns: Vec<usize>,
+    inputs: Vec<Fed>,
+) -> Result<Shared> {
+    let mut shared = Shared { columns, ..Shared::default() };
+    shared.recipe.extend(key::code(stage.kind_name(), stage.code));
+    shared.recipe.extend(key::parameters(&stage.kind.parameters()));
+    for (_, path) in &stage.needs.files {
+        shared.files.extend_from_slice(files.declared(&context.project.root, path)?);
+    }
+    shared.recipe.extend(shared.files.iter().map(key::file));
+    for tool in &stage.needs.tools {
+        let found = context.tools.get(tool);
+        let identity = found.identity.as_ref().ok_or_else(|| anyhow!(found.path.clone().err().unwrap_or_default()))?;
+        shared.recipe.push(key::tool(&tool.name, identity));
+        shared.tools.push(found.clone());
+    }
+    for name in &stage.needs.environment {
+        let value = std::env::var_os(name);
+        shared.recipe.push(key::environment(name, value.as_deref()));
+        shared.environment.extend(value.map(|value| (name.clone(), value)));
+    }
+    for (name, digest, feed) in inputs {
+        shared.recipe.push(key::input(&name, digest));
+        shared.inputs.push((name, feed));
+    }
+    shared.recipe.sort_by(|a, b| a.0.cmp(&b.0));
+    shared.recipe.dedup();
+    shared.digest = key::hash(Digest::default(), &shared.recipe);
+    Ok(shared)
+}
+
+pub fn own(
+    context: &Context,
+    files: &mut Fingerprints,
+    stage: &Stage,
+    shared: &Shared,
+    row: Option<(&Table, usize)>,
+    inputs: Vec<Fed>,
+) -> Result<Own> {
+    let mut own = Own::default();
+    if let Some((table, row)) = row {
+        for ((_, name), &column) in stage.needs.columns.iter().zip(&shared.columns) {
+            let value = table.columns()[column].cell(row).canonical();
+            own.ingredients.push(key::column(name, &value));
+            own.row.0.push((name.clone(), value));
+        }
+    }
+    for path in stage.kind.row_files(&own.row)? {
+        own.files.extend_from_slice(files.declared(&context.project.root, &path)?);
+    }
+    own.ingredients.extend(own.files.iter().map(key::file));
+    for (name, digest, feed) in inputs {
+        own.ingredients.push(key::input(&name, digest));
+        own.inputs.push((name, feed));
+    }
+    own.key = key::hash(shared.digest, &own.ingredients);
+    Ok(own)
+}

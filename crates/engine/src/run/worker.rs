@@ -1,0 +1,293 @@
+//! Runs one task, on a thread pool as large as its share of the cores.
+
+use std::collections::HashSet;
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
+use stage::{Artifacts, Cancel, Case, Diverged, Ending, Gathered, Row, Source, Task, run_process};
+use store::{Artifact, Commit, Digest, Outcome, Record, Staged, Store};
+use tempfile::TempDir;
+
+use super::job::{Feed, Job};
+use super::log::{TaskLog, work_name};
+use super::rows::Rows;
+use super::{Event, Observer};
+use crate::Outputs;
+use crate::artifacts::{Listing, ProjectFiles, Stale};
+use crate::files::is_executable;
+
+/// Variables that say where programs are. A task sees no others unless it declares them.
+const INHERITED: [&str; 5] = ["PATH", "HOME", "USER", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"];
+const THREAD_COUNTS: [&str; 6] = [
+    "PIPELINE_CORES",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+];
+
+pub struct Worker {
+    pub job: Job,
+    pub store: Arc<Store>,
+    pub observer: Arc<dyn Observer>,
+    pub root: PathBuf,
+    pub cores: usize,
+    pub cancel: Arc<Cancel>,
+}
+
+pub enum Ended {
+    Finished(Commit),
+    /// With the record of how far it got.
+    Cancelled(Commit),
+    Stale(Vec<Stale>),
+}
+
+/// A worker with its inputs looked up.
+struct Running<'a> {
+    worker: &'a Worker,
+    log: &'a TaskLog,
+    files: ProjectFiles<'a>,
+    inputs: Vec<(&'a str, Input<'a>)>,
+    folder: OnceLock<TempDir>,
+    written: Mutex<Written>,
+}
+
+enum Input<'a> {
+    One(Outputs<'a>),
+    All(&'a Rows, Vec<Result<Outputs<'a>, &'a str>>),
+}
+
+#[derive(Default)]
+struct Written {
+    names: HashSet<String>,
+    outputs: Vec<Artifact>,
+    blobs: Vec<Staged>,
+}
+
+impl Worker {
+    pub fn run(self) -> Ended {
+        let clock = Instant::now();
+        let name = work_name(&self.job.stage.name, self.job.case.as_deref());
+        let log = Arc::new(TaskLog::new(self.store.work().join(name + ".log")));
+        let (outcome, mut written) = match self.attempt(&log) {
+            Ok(Ok(written)) => (Outcome::Done, written),
+            Ok(Err(stale)) => {
+                log.remove();
+                return Ended::Stale(stale);
+            }
+            Err(error) if error.is::<Diverged>() && !self.cancel.is_requested() => {
+                (Outcome::Diverged(format!("{error:#}")), Written::default())
+            }
+            Err(error) => (Outcome::Failed(format!("{error:#}")), Written::default()),
+        };
+        // On a full disk the failure matters more than its log.
+        let kept = log.written().and_then(|path| self.store.stage_file(path).ok());
+        log.remove();
+        let log = kept.as_ref().map(|blob| blob.digest);
+        written.blobs.extend(kept);
+        let Job { own, .. } = self.job;
+        if outcome == Outcome::Done {
+            // Most tasks never make the folder.
+            let _ = fs::remove_dir_all(self.store.checkpoints(own.key));
+        }
+        let cancelled = outcome != Outcome::Done && self.cancel.is_requested();
+        let record = Record {
+            outcome,
+            outputs: written.outputs,
+            log,
+            ingredients: own.ingredients,
+            seconds: clock.elapsed().as_secs_f64(),
+        };
+        let commit = Commit { key: own.key, record, blobs: written.blobs };
+        if cancelled { Ended::Cancelled(commit) } else { Ended::Finished(commit) }
+    }
+
+    /// The store must be rehearsing.
+    pub fn handover(&self) -> Result<Vec<(String, Bytes)>> {
+        let log = TaskLog::new(PathBuf::new());
+        let task = Running::new(self, &log)?;
+        self.job.stage.kind.handover(&task)?;
+        let Written { outputs, blobs, .. } = task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?;
+        self.store.commit(&[Commit { key: Digest::default(), record: Record::default(), blobs }])?;
+        outputs.into_iter().map(|output| Ok((output.name, self.store.read(output.digest)?))).collect()
+    }
+
+    fn attempt(&self, log: &Arc<TaskLog>) -> Result<Result<Written, Vec<Stale>>> {
+        let task = match Running::new(self, log) {
+            Ok(task) => task,
+            Err(error) => return Ok(Err(vec![error.downcast()?])),
+        };
+        for tool in &self.job.shared.tools {
+            task.tool(&tool.name)?;
+        }
+        let captured = log.clone();
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.cores).stack_size(16 << 20);
+        let pool = threads.start_handler(move |_| captured.clone().capture_thread()).build()?;
+        let result = catch_unwind(AssertUnwindSafe(|| pool.install(|| self.job.stage.kind.run(&task)))).unwrap_or_else(
+            |panic| {
+                let message =
+                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(anyhow!("a bug in pipeline: {}", message.unwrap_or("it panicked")))
+            },
+        );
+        match result {
+            Ok(()) => Ok(Ok(task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?)),
+            Err(error) => {
+                let first: Stale = error.downcast()?;
+                // Where one file is lost others often are, and one more pass should make them all.
+                let lost = task
+                    .all_outputs()
+                    .filter(|outputs| !outputs.is_intact())
+                    .map(|outputs| Stale::Output { key: outputs.key });
+                Ok(Err([first].into_iter().chain(lost).collect()))
+            }
+        }
+    }
+}
+
+impl Ended {
+    pub fn timed_out(self, limit: Duration) -> Self {
+        let Self::Cancelled(mut commit) = self else { return self };
+        commit.record.outcome =
+            Outcome::Failed(format!("it passed its time limit of {}", humantime::format_duration(limit)));
+        Self::Finished(commit)
+    }
+}
+
+impl<'a> Running<'a> {
+    fn new(worker: &'a Worker, log: &'a TaskLog) -> Result<Self> {
+        let (Job { shared, own, .. }, store) = (&worker.job, &*worker.store);
+        let mut inputs = vec![];
+        for (name, feed) in shared.inputs.iter().chain(&own.inputs) {
+            let load = |task: &'a Result<Digest, String>| match task {
+                Ok(key) => Outputs::load(store, *key).map(Ok),
+                Err(cause) => Ok(Err(cause.as_str())),
+            };
+            inputs.push((
+                name.as_str(),
+                match feed {
+                    Feed::One(key) => Input::One(Outputs::load(store, *key)?),
+                    Feed::All { rows, tasks } => Input::All(rows, tasks.iter().map(load).collect::<Result<_>>()?),
+                },
+            ));
+        }
+        let files =
+            ProjectFiles { root: &worker.root, files: Listing::new(shared.files.iter().chain(&own.files).cloned()) };
+        Ok(Self { worker, log, files, inputs, folder: OnceLock::new(), written: Mutex::default() })
+    }
+
+    fn all_outputs(&self) -> impl Iterator<Item = &Outputs<'a>> {
+        self.inputs.iter().flat_map(|(_, input)| match input {
+            Input::One(outputs) => vec![outputs],
+            Input::All(_, cases) => cases.iter().flatten().collect(),
+        })
+    }
+
+    fn add(&self, name: &str, blob: Staged, executable: bool) -> Result<()> {
+        let name = stage::project_path(name).map_err(|message| anyhow!(message))?;
+        let mut written = self.written.lock().map_err(|_| anyhow!("a writer panicked"))?;
+        ensure!(written.names.insert(name.clone()), "the output `{name}` is written twice");
+        written.outputs.push(Artifact { name, digest: blob.digest, size: blob.size, executable });
+        written.blobs.push(blob);
+        Ok(())
+    }
+}
+
+impl Task for Running<'_> {
+    fn row(&self) -> &Row {
+        &self.worker.job.own.row
+    }
+
+    fn source(&self, input: &str) -> Result<Source<'_>> {
+        let (_, found) = self
+            .inputs
+            .iter()
+            .find(|(name, _)| *name == input)
+            .with_context(|| format!("the input `{input}` is not declared"))?;
+        Ok(match found {
+            Input::One(outputs) => Source::One(outputs),
+            Input::All(rows, cases) => {
+                let cases = rows.labels.iter().zip(cases).map(|(label, outputs)| Case {
+                    label,
+                    outputs: outputs.as_ref().map(|outputs| outputs as &dyn Artifacts).map_err(|cause| *cause),
+                });
+                let tolerant = self.worker.job.stage.settings.min_success.is_some();
+                Source::All(Gathered { rows: &rows.table, cases: cases.collect(), tolerant })
+            }
+        })
+    }
+
+    fn files(&self) -> &dyn Artifacts {
+        &self.files
+    }
+
+    fn folder(&self) -> Result<&Path> {
+        if let Some(folder) = self.folder.get() {
+            return Ok(folder.path());
+        }
+        let folder = tempfile::Builder::new().prefix("task-").tempdir_in(self.worker.store.work())?;
+        Ok(self.folder.get_or_init(|| folder).path())
+    }
+
+    fn checkpoints(&self) -> Result<PathBuf> {
+        let folder = self.worker.store.checkpoints(self.worker.job.own.key);
+        fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
+        Ok(folder)
+    }
+
+    fn tool(&self, name: &str) -> Result<&Path> {
+        let tool = self.worker.job.shared.tools.iter().find(|tool| tool.name == name);
+        tool.with_context(|| format!("the tool `{name}` is not declared"))?
+            .path
+            .as_deref()
+            .map_err(|cause| anyhow!("{cause}"))
+    }
+
+    fn write(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.add(name, self.worker.store.stage(bytes.into())?, false)
+    }
+
+    fn keep(&self, name: &str, file: &Path) -> Result<()> {
+        self.add(name, self.worker.store.stage_file(file)?, is_executable(&fs::metadata(file)?))
+    }
+
+    fn command(&self, program: &Path) -> Result<Command> {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder()?).env_clear().env("LC_ALL", "C.UTF-8").env("TZ", "UTC");
+        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(THREAD_COUNTS.map(|name| (name, self.worker.cores.to_string())));
+        command.env("PIPELINE_CHECKPOINTS", self.worker.store.checkpoints(self.worker.job.own.key));
+        command.envs(self.worker.job.shared.environment.iter().cloned());
+        Ok(command)
+    }
+
+    fn execute(&self, command: &mut Command) -> Result<Ending> {
+        let log = self.log.file()?;
+        let program = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut ending =
+            run_process(command, log, &self.worker.cancel).with_context(|| format!("cannot start `{program}`"))?;
+        ensure!(!self.cancelled(), "`{program}` was stopped");
+        // Messages can end up in keys, which hold no absolute path.
+        ending.tail = ending.tail.replace(&format!("{}/", self.folder()?.display()), "");
+        Ok(ending)
+    }
+
+    fn cores(&self) -> usize {
+        self.worker.cores
+    }
+
+    fn cancelled(&self) -> bool {
+        self.worker.cancel.is_requested()
+    }
+
+    fn progress(&self, done: u64, total: u64) {
+        self.worker.observer.event(Event::Progress { stage: &self.worker.job.stage.name, done, total });
+    }
+}

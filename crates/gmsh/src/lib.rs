@@ -1,0 +1,42 @@
+//! Meshing with Gmsh, always in another process, so that a crash costs one task.
+
+mod msh;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use mesh::Mesh;
+use stage::{Task, Tool};
+
+const OUTPUT: &str = "pipeline-mesh.msh";
+
+/// The program is `GMSH`, else `gmsh` on the path.
+pub fn tool() -> Tool {
+    Tool {
+        name: "gmsh".into(),
+        program: std::env::var("GMSH").unwrap_or("gmsh".into()),
+        version_arguments: &["--version"],
+        libraries: &[],
+        hint: "Install it with `apt install gmsh`, `brew install gmsh` or `conda install -c conda-forge gmsh`, or set GMSH.",
+    }
+}
+
+/// Meshes the script at `script` in the task's folder. Physical groups become the blocks.
+pub fn mesh(task: &dyn Task, script: &Path, dimension: u8, order: u8) -> Result<Mesh> {
+    let folder = task.folder()?;
+    let mut command = task.command(task.tool("gmsh")?)?;
+    // Gmsh would read the user's own options from their home, and threads change the mesh.
+    command.env("GMSH_HOME", folder).env("OMP_NUM_THREADS", "1");
+    command.arg(Path::new(".").join(script)).arg(format!("-{dimension}")).args(["-order", &order.to_string()]);
+    command.args(["-format", "msh41", "-nt", "1", "-v", "3", "-o", OUTPUT]);
+    let ending = task.execute(&mut command)?;
+    let error =
+        ending.tail.lines().find_map(|line| line.strip_prefix("Error")).map(|line| line.trim_start_matches([' ', ':']));
+    match error {
+        Some(message) => bail!("Gmsh: {message}"),
+        None if !ending.status.success() => bail!("Gmsh {ending}\n{}", ending.last_lines(5)),
+        None => msh::parse(&String::from_utf8_lossy(&fs::read(folder.join(OUTPUT)).context("Gmsh wrote no mesh")?))
+            .context("Gmsh's mesh"),
+    }
+}

@@ -1,0 +1,159 @@
+//! Follows a model through time, with continuation where a step is too hard to take at once.
+
+use crate::Model;
+use crate::assembly::{Equations, Load, Point};
+use crate::newton::{Newton, Stop, dot};
+use crate::predictor::Predictor;
+use crate::shape::jacobian;
+use crate::tensor::{Symmetric, Vector, determinant};
+
+/// How many times a step may be halved.
+const CUTS: usize = 6;
+
+/// Solves a model at one time after another, starting from rest at time zero.
+pub struct Solver<'a> {
+    newton: Newton<'a>,
+    predictor: Predictor,
+    corners: Vec<f64>,
+    time: f64,
+    point: Point,
+}
+
+/// The body in equilibrium.
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    /// For each node.
+    pub displacement: Vec<Vector<f64>>,
+    /// Cauchy stress for each element of each domain: the mean over its integration points.
+    pub stress: Vec<Symmetric<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effort {
+    pub factorisations: usize,
+    pub iterations: usize,
+    pub evaluations: usize,
+    /// Steps that had to be halved or stiffened.
+    pub continuations: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SolveError {
+    /// `element` counts through all domains.
+    #[error("an element is flat, folded or inside out before any load")]
+    Inverted { element: usize },
+    #[error(
+        "the model is too large: the limit is {} nodes and 2^31 entries in the factorised matrix",
+        Solver::NODE_LIMIT
+    )]
+    TooLarge,
+    #[error("no equilibrium at time {time}: {cause}")]
+    Diverged { time: f64, cause: &'static str },
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl<'a> Solver<'a> {
+    /// The error in displacement, and half the error in stress, at which an iteration stops:
+    /// relative, in the L2 norm, as estimated from its last steps.
+    pub const TOLERANCE: f64 = 4e-5;
+    pub const NODE_LIMIT: usize = 2_000_000;
+
+    /// `interrupted` is asked before each iteration.
+    pub fn new(
+        model: &'a Model,
+        tolerance: f64,
+        interrupted: &'a (dyn Fn() -> bool + Sync),
+    ) -> Result<Self, SolveError> {
+        if model.nodes.len() > Self::NODE_LIMIT {
+            return Err(SolveError::TooLarge);
+        }
+        let mut elements = model.domains.iter().flat_map(|domain| {
+            let points = domain.quadrature.points();
+            domain.elements.iter().map(move |nodes| {
+                let nodes = nodes.map(|node| model.nodes[node as usize]);
+                points.iter().all(|point| determinant(&jacobian(&nodes, &point.gradients)) > 0.0)
+            })
+        });
+        if let Some(element) = elements.position(|valid| !valid) {
+            return Err(SolveError::Inverted { element });
+        }
+        let equations = Equations::new(model);
+        let point = Point { displacement: vec![0.0; equations.unknowns()], ..Point::default() };
+        let newton = Newton::new(equations, tolerance, interrupted)?;
+        Ok(Self { newton, predictor: Predictor::default(), corners: model.corners(), time: 0.0, point })
+    }
+
+    /// Finds equilibrium at `time`, which is later than the last.
+    pub fn advance(&mut self, time: f64) -> Result<State, SolveError> {
+        // A load that rises and falls between two times may leave the body on another branch.
+        let corners: Vec<f64> = self.corners.iter().copied().filter(|&t| t > self.time && t < time).collect();
+        for target in corners.into_iter().chain([time]) {
+            self.reach(target, CUTS).map_err(|stop| match stop {
+                Stop::Stuck(cause) => SolveError::Diverged { time: target, cause },
+                Stop::Interrupted => SolveError::Interrupted,
+            })?;
+        }
+        let (moved, _) = self.point.displacement.as_chunks();
+        let numbers = self.newton.equations.numbers.iter();
+        let displacement = numbers.map(|&number| moved.get(number as usize).copied().unwrap_or_default()).collect();
+        Ok(State { displacement, stress: self.point.stress.clone() })
+    }
+
+    pub fn effort(&self) -> Effort {
+        self.newton.effort
+    }
+
+    fn reach(&mut self, time: f64, cuts: usize) -> Result<(), Stop> {
+        let load = Load { time, stiffener: 0.0 };
+        let mut point = self.first_guess(load);
+        if let Err(stop) = self.settle(load, &mut point) {
+            let Stop::Stuck(cause) = stop else { return Err(stop) };
+            tracing::info!("time {time}: {cause}; trying continuation");
+            self.newton.effort.continuations += 1;
+            self.newton.become_careful();
+            let model = self.newton.equations.model;
+            if cuts > 0 && model.drivers(self.time) != model.drivers(time) {
+                self.reach((self.time + time) / 2.0, cuts - 1)?;
+                return self.reach(time, cuts - 1);
+            }
+            point = self.fade_stiffener(time)?;
+        }
+        self.predictor.push(time, &point.displacement);
+        (self.time, self.point) = (time, point);
+        Ok(())
+    }
+
+    /// The guess of the highest order that is nearer to equilibrium than staying put, if any.
+    fn first_guess(&mut self, load: Load) -> Point {
+        let equations = &mut self.newton.equations;
+        let mut still = self.point.clone();
+        equations.evaluate(load, &mut still);
+        let limit = crate::newton::knob("GUESS", 100.0) * dot(&still.residual, &still.residual);
+        for displacement in self.predictor.guesses(equations.model, load.time) {
+            let mut guess = Point { displacement, ..Point::default() };
+            if equations.evaluate(load, &mut guess) && dot(&guess.residual, &guess.residual) < limit {
+                return guess;
+            }
+        }
+        still
+    }
+
+    fn settle(&mut self, load: Load, point: &mut Point) -> Result<(), Stop> {
+        if !self.newton.equations.evaluate(load, point) {
+            return Err(Stop::Stuck("the stress is not finite"));
+        }
+        self.newton.converge(load, point)
+    }
+
+    /// Solves with a stiff neo-Hookean solid in every element, then takes it away in steps.
+    fn fade_stiffener(&mut self, time: f64) -> Result<Point, Stop> {
+        let mut point = self.point.clone();
+        let softness = self.newton.softness;
+        for stiffener in (0..8).map(|step| 100.0 * softness / 4_f64.powi(step)).chain([0.0]) {
+            self.newton.become_careful();
+            self.settle(Load { time, stiffener }, &mut point)?;
+        }
+        Ok(point)
+    }
+}

@@ -1,0 +1,49 @@
+//! The interface between a stage and the engine.
+//!
+//! A stage is a typed function: parameters and input artifacts in, artifacts out. Its result must
+//! follow from what it declares in [`Needs`], because that is all its cache key holds.
+
+mod needs;
+mod process;
+mod task;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tables::Schema;
+
+pub use needs::{Input, Invalid, Needs, Reads, Tool, Upstream, project_path};
+pub use process::{Cancel, Ending, run_process};
+pub use task::{Artifacts, Case, Gathered, Row, Source, Task, file_name};
+
+/// A kind of stage. The type holds its parameters, as written in `pipelines/*.toml`.
+pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// The value of `kind`.
+    const NAME: &'static str;
+    /// The tables that it writes, where their columns are fixed.
+    const TABLES: &'static [&'static Schema] = &[];
+
+    /// Checks the parameters and says what a task reads. Called before anything runs.
+    fn needs(&self, project: &Path) -> Result<Needs, Invalid>;
+
+    /// Files of the project that only the task of this row reads.
+    fn row_files(&self, _row: &Row) -> anyhow::Result<Vec<String>> {
+        Ok(vec![])
+    }
+
+    /// Messages logged with `tracing` go to the task's log.
+    fn run(&self, task: &dyn Task) -> anyhow::Result<()>;
+
+    /// Writes, as outputs, what someone needs to repeat the task by hand in another program.
+    fn handover(&self, _task: &dyn Task) -> anyhow::Result<()> {
+        anyhow::bail!("a `{}` stage has no model to hand over", Self::NAME)
+    }
+}
+
+/// The error of a task that would fail the same way again, as a solve that diverges does. It is
+/// cached like a result. No other error is.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Diverged(pub String);

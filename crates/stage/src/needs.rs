@@ -1,0 +1,120 @@
+//! What a stage declares before it runs.
+
+use std::path::{Component, Path};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub inputs: Vec<Input>,
+    /// Files and folders of the project, each with the parameter that names it.
+    pub files: Vec<(&'static str, String)>,
+    pub tools: Vec<Tool>,
+    /// Environment variables.
+    pub environment: Vec<String>,
+    /// Columns of its row that a task reads, each with the parameter that asks for it.
+    pub columns: Vec<(&'static str, String)>,
+    /// The columns of its first table, where the parameters alone decide them.
+    pub provides: Option<Vec<String>>,
+    /// For one task, unless the stage sets `memory`.
+    pub memory_mb: u64,
+    /// Whether a dry run may run it, in memory, to learn how many tasks follow.
+    pub instant: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The parameter that names it, and the name by which the task asks for it.
+    pub name: String,
+    pub stage: Upstream,
+    pub reads: Reads,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reads {
+    /// The outputs of one task: the stage's only one, or the one for the same row.
+    One,
+    /// The outputs of every task of a stage that has `for_each`.
+    All,
+    Either,
+}
+
+/// The name of another stage: `cases` in the same file, or `sweep.cases`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Upstream(pub String);
+
+/// A key holds what a stage made, never what it is called.
+impl Serialize for Upstream {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_unit()
+    }
+}
+
+/// An outside program. Its identity is part of the key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tool {
+    /// Its name in `pipeline.lock`.
+    pub name: String,
+    /// A path, or a name to find on `PATH`.
+    pub program: String,
+    /// Arguments that make it print its version, if it has them.
+    pub version_arguments: &'static [&'static str],
+    /// How the names of its own shared libraries start. They lie beside it or in `../lib`.
+    pub libraries: &'static [&'static str],
+    /// How to get it.
+    pub hint: &'static str,
+}
+
+/// A parameter that cannot be used.
+#[derive(Debug)]
+pub struct Invalid {
+    /// With dots between its levels: `ranges.radius`.
+    pub parameter: String,
+    pub message: String,
+}
+
+impl Needs {
+    /// Declares columns that the parameter `parameter` asks for, each once.
+    pub fn read_columns(&mut self, parameter: &'static str, columns: impl IntoIterator<Item = impl Into<String>>) {
+        for column in columns.into_iter().map(Into::into) {
+            if self.columns.iter().all(|(_, known)| *known != column) {
+                self.columns.push((parameter, column));
+            }
+        }
+    }
+}
+
+impl Upstream {
+    pub fn input(&self, name: impl Into<String>, reads: Reads) -> Input {
+        Input { name: name.into(), stage: self.clone(), reads }
+    }
+}
+
+impl Invalid {
+    pub fn new(parameter: impl Into<String>, message: impl ToString) -> Self {
+        Self { parameter: parameter.into(), message: message.to_string() }
+    }
+
+    /// `requirement` completes the sentence "`parameter` must be".
+    pub fn unless(holds: bool, parameter: &str, requirement: &str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::new(parameter, format!("`{parameter}` must be {requirement}"))) }
+    }
+}
+
+/// `path` without `.` and `..`, if it stays inside the folder that it is relative to.
+pub fn project_path(path: &str) -> Result<String, String> {
+    let mut parts = vec![];
+    for component in Path::new(path).components() {
+        match component {
+            Component::Normal(part) => parts.push(part.to_string_lossy()),
+            Component::CurDir => {}
+            Component::ParentDir if parts.pop().is_some() => {}
+            _ => {
+                return Err(format!("`{path}` leaves the project; use a path inside it, or a link that lies inside it"));
+            }
+        }
+    }
+    if parts.is_empty() { Err(format!("`{path}` names no file")) } else { Ok(parts.join("/")) }
+}

@@ -1,0 +1,16 @@
+//! The stage kinds that any study needs: designs, tables, commands, and gathering their results.
+
+mod command;
+mod extract;
+mod gather;
+mod grid;
+mod hypercube;
+mod range;
+mod table;
+
+pub use command::Command;
+pub use extract::Extract;
+pub use gather::Gather;
+pub use grid::Grid;
+pub use hypercube::LatinHypercube;
+pub use table::TableFile;

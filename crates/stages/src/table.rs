@@ -1,0 +1,44 @@
+use std::path::Path;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stage::{Invalid, Kind, Needs, Task, project_path};
+use tables::{Decimal, ReadOptions};
+
+/// A table from a CSV, TSV, Parquet or Excel file. Its table is `cases`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableFile {
+    file: String,
+    /// Needed where several sheets of a workbook hold cells.
+    sheet: Option<String>,
+    /// The line with the columns' names, counted from 1. It is found if not given, like the next two.
+    header_line: Option<u64>,
+    separator: Option<char>,
+    decimal: Option<Decimal>,
+    /// Columns that stay text even if they look like numbers.
+    #[serde(default)]
+    text: Vec<String>,
+}
+
+impl Kind for TableFile {
+    const NAME: &str = "table";
+
+    fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
+        let file = project_path(&self.file).map_err(|message| Invalid::new("file", message))?;
+        Ok(Needs { files: vec![("file", file)], instant: true, ..Needs::default() })
+    }
+
+    fn run(&self, task: &dyn Task) -> Result<()> {
+        let file = project_path(&self.file).map_err(anyhow::Error::msg)?;
+        let options = ReadOptions {
+            sheet: self.sheet.clone(),
+            header_line: self.header_line,
+            separator: self.separator,
+            decimal: self.decimal,
+            text: self.text.clone(),
+        };
+        task.write_table("cases", &tables::read(&file, task.files().read(&file)?, &options)?)
+    }
+}

@@ -1,0 +1,134 @@
+//! Tables as text, for programs and for people.
+
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, presets};
+
+use crate::{Column, Table, Value};
+
+/// What a spreadsheet takes for the start of a formula.
+pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+impl Table {
+    /// Every digit. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        let guarded = |text: String| if text.starts_with(FORMULA_STARTS) { format!("'{text}") } else { text };
+        let io = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(self.names().map(|name| guarded(name.to_owned()))).map_err(io)?;
+        for row in 0..self.rows() {
+            let cells = self.columns().iter().map(|column| match column.cell(row) {
+                Value::Text(text) => guarded(text),
+                other => other.to_string(),
+            });
+            writer.write_record(cells).map_err(io)?;
+        }
+        writer.flush()
+    }
+
+    /// An array with one object for each row.
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        write!(out, "[")?;
+        for row in 0..self.rows() {
+            write!(out, "{}\n{{", if row > 0 { "," } else { "" })?;
+            for (index, column) in self.columns().iter().enumerate() {
+                let (name, cell) = (serde_json::to_string(&column.name)?, serde_json::to_string(&column.cell(row))?);
+                write!(out, "{}{name}:{cell}", if index > 0 { "," } else { "" })?;
+            }
+            write!(out, "}}")?;
+        }
+        writeln!(out, "\n]")
+    }
+
+    /// The first `limit` rows, rounded.
+    pub fn to_markdown(&self, limit: usize) -> String {
+        self.for_people(limit, presets::ASCII_MARKDOWN, |text| {
+            let mut escaped = String::new();
+            let chars: Vec<char> = text.chars().collect();
+            for (index, &c) in chars.iter().enumerate() {
+                let in_word = index > 0 && chars[index - 1].is_alphanumeric();
+                if "\\`*[]<>|&~$".contains(c) || (c == '_' && !in_word) {
+                    escaped.push('\\');
+                }
+                escaped.push(c);
+            }
+            escaped
+        })
+    }
+
+    /// The first `limit` rows, rounded.
+    pub fn to_terminal(&self, limit: usize) -> String {
+        self.for_people(limit, "     ──            ", str::to_owned)
+    }
+
+    fn for_people(&self, limit: usize, style: &str, escape: impl Fn(&str) -> String) -> String {
+        let safe = |text: &str| escape(&text.replace(char::is_control, " "));
+        let mut grid = comfy_table::Table::new();
+        grid.load_preset(style).set_header(self.columns().iter().map(|column| safe(&heading(column))));
+        let shown = self.rows().min(limit);
+        for row in 0..shown {
+            grid.add_row(self.columns().iter().map(|column| safe(&column.cell(row).rounded())));
+        }
+        for (cells, _) in grid.column_iter_mut().zip(self.columns()).filter(|(_, column)| column.is_numeric()) {
+            cells.set_cell_alignment(CellAlignment::Right);
+        }
+        let mut text = grid.trim_fmt() + "\n";
+        if shown < self.rows() {
+            text += &format!("\nThe first {shown} of {} rows.\n", self.rows());
+        }
+        if let Some(note) = &self.note {
+            text += &format!("\n{}\n", safe(note));
+        }
+        text
+    }
+}
+
+/// The unit is added unless the name already ends with it.
+fn heading(column: &Column) -> String {
+    let named = |unit: &str| column.name.ends_with(&format!("_{}", unit.to_lowercase().replace('%', "pct")));
+    match column.unit.as_deref() {
+        Some(unit) if unit != "1" && !named(unit) => format!("{} ({unit})", column.name),
+        _ => column.name.clone(),
+    }
+}
+
+impl Value {
+    /// Fractions to four significant digits.
+    pub fn rounded(&self) -> String {
+        match self.clone().canonical() {
+            Self::Float(x) if (1e-3..1e7).contains(&x.abs()) => {
+                format!("{x:.*}", (3.0 - x.abs().log10().floor()).max(0.0) as usize)
+            }
+            Self::Float(x) => format!("{x:.3e}"),
+            other => other.to_string(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Table {
+        let names = Column::new("name", vec!["=1+1", "a|<b>"]);
+        Table::new(vec![names, Column::new("peak", vec![-1.234_567_f64, 120.0]).in_unit("kPa")]).unwrap()
+    }
+
+    #[test]
+    fn text_stays_text_in_csv_and_reads_back() {
+        let mut csv = vec![];
+        sample().write_csv(&mut csv).unwrap();
+        assert_eq!(csv, b"name,peak\n'=1+1,-1.234567\na|<b>,120\n");
+        let back = crate::read("t.csv", csv.into(), &Default::default()).unwrap();
+        assert_eq!(back.columns()[0], sample().columns()[0]);
+    }
+
+    #[test]
+    fn text_stays_text_in_markdown() {
+        let expected = "| name     | peak (kPa) |\n|----------|------------|\n| =1+1     |     -1.235 |\n| a\\|\\<b\\> |        120 |\n";
+        assert_eq!(sample().to_markdown(10), expected);
+    }
+}

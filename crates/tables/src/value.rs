@@ -1,0 +1,46 @@
+use std::fmt;
+
+use serde::Serialize;
+
+/// One cell.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+}
+
+impl Value {
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Int(value) => Some(value as f64),
+            Self::Float(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// A whole number as an integer, so that a cell means the same whatever else is in its column.
+    pub fn canonical(self) -> Self {
+        match self {
+            Self::Float(value) if value.fract() == 0.0 && value.abs() < 2_f64.powi(53) => Self::Int(value as i64),
+            other => other,
+        }
+    }
+}
+
+/// Numbers get the fewest digits that read back exactly.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => Ok(()),
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) if *value == 0.0 || (1e-5..1e16).contains(&value.abs()) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:e}"),
+            Self::Text(value) => f.write_str(value),
+        }
+    }
+}
