@@ -16,4 +16,6 @@ pub fn all() -> Kinds {
         .with::<aorta_sim::Meshing>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Solve>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Standardize>(env!("CODE_AORTA_SIM"))
+        .with::<aorta_learn::Train>(env!("CODE_AORTA_LEARN"))
+        .with::<aorta_learn::Evaluate>(env!("CODE_AORTA_LEARN"))
 }

@@ -47,6 +47,20 @@ pub struct Point {
     pub stress: Vec<Symmetric<f64>>,
 }
 
+impl Point {
+    /// Moves to `share` of the way from `start` to here, as if everything were linear.
+    pub fn blend(&mut self, start: &Self, share: f64) {
+        let pairs = [
+            (&mut self.displacement[..], &start.displacement[..]),
+            (&mut self.residual[..], &start.residual[..]),
+            (self.stress.as_flattened_mut(), start.stress.as_flattened()),
+        ];
+        for (values, starts) in pairs {
+            values.iter_mut().zip(starts).for_each(|(value, start)| *value = start + share * (*value - start));
+        }
+    }
+}
+
 impl<'a> Equations<'a> {
     pub fn new(model: &'a Model) -> Self {
         let Numbering { numbers, graph } = Numbering::new(model);

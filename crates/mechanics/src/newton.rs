@@ -92,16 +92,12 @@ impl<'a> Newton<'a> {
     pub fn converge(&mut self, load: Load, point: &mut Point) -> Result<(), Stop> {
         let mut trial = point.clone();
         let (mut factorisations, mut since_factor) = (0, 0);
-        if knob("KEEP", 0.0) == 0.0 {
-            self.secants.clear();
-        }
-        let mut previous = f64::INFINITY;
-        let mut ratio: f64 = 0.5;
-        if self.wasted.is_some_and(|wasted| wasted > self.price) {
+        let (mut previous, mut ratio) = (f64::INFINITY, 0.5_f64);
+        if self.wasted.is_some_and(|wasted| wasted > knob("PAY", 0.5) * self.price) {
             self.wasted = None;
         }
-        let free = knob("FREE", 4.0) as usize;
-        for iteration in 0.. {
+        let free = knob("FREE", 3.0) as usize;
+        loop {
             if (self.interrupted)() {
                 return Err(Stop::Interrupted);
             }
@@ -116,7 +112,7 @@ impl<'a> Newton<'a> {
             self.effort.iterations += 1;
             since_factor += 1;
             if dot(&direction, &direction) <= self.noise {
-                break;
+                return Ok(());
             }
             let Some(length) = self.search(load, point, &direction, &mut trial) else {
                 if since_factor == 1 && factorisations > 0 {
@@ -127,30 +123,25 @@ impl<'a> Newton<'a> {
             };
             let du = relative_change(&point.displacement, &trial.displacement);
             let ds = relative_change(point.stress.as_flattened(), trial.stress.as_flattened());
-            let change = du.max(ds * 0.5) / length.min(1.0);
-            tracing::debug!(iteration, length, du, ds, "t={}", load.time);
+            let change = du.max(ds * 0.5) / (length / 0.2).min(1.0);
+            tracing::debug!(since_factor, length, du, ds, "t={}", load.time);
             self.remember(point, &trial);
             std::mem::swap(point, &mut trial);
             if previous.is_finite() {
                 ratio = (ratio * (change / previous).clamp(0.05, 1.5)).sqrt();
             }
             previous = change;
-            let r = ratio.clamp(0.5, 0.9);
+            let r = ratio.clamp(knob("RMIN", 0.3), 0.9);
             if change * r / (1.0 - r) < self.tolerance {
-                break;
+                return Ok(());
             }
-            if iteration >= free && factorisations == 0 {
-                self.wasted = self.wasted.map(|wasted| wasted + 1.0);
-            }
+            let wasted = self.wasted.unwrap_or(0.0) + f64::from(since_factor > free);
             let remaining = (self.tolerance / change).ln() / ratio.min(0.99).ln();
-            let patience = knob("PAT", 0.5) * self.price;
-            if since_factor as f64 >= patience && remaining > knob("REM", 0.7) * self.price
-                || since_factor as f64 > 3.0 * self.price
-            {
-                self.wasted = None;
-            }
+            let near = change < knob("NEAR", 0.02);
+            let due = near && wasted + remaining > knob("MID", 0.7) * self.price && remaining > 3.0;
+            let slow = since_factor as f64 >= knob("PAT", 0.7) * self.price && remaining > knob("REM", 0.7) * self.price;
+            self.wasted = (!(since_factor > free && due || slow || since_factor as f64 > 3.0 * self.price)).then_some(wasted);
         }
-        Ok(())
     }
 
     fn factorise(&mut self, load: Load, displacement: &[f64]) -> Result<(), Stop> {
@@ -214,6 +205,11 @@ impl<'a> Newton<'a> {
             self.effort.evaluations += 1;
             let valid = self.equations.evaluate(load, trial);
             let slope = if valid { dot(direction, &trial.residual) / descent } else { f64::INFINITY };
+            if attempt == 0 && (-0.75..9.0).contains(&slope) && relative_change(point.stress.as_flattened(), trial.stress.as_flattened()) < knob("LIN", 0.05) {
+                let length = 1.0 / (1.0 + slope);
+                trial.blend(point, length);
+                return Some(length);
+            }
             if slope.abs() <= flat || (slope < 0.0 && (attempt >= 6 || length >= 8.0)) {
                 return Some(length);
             }
@@ -271,7 +267,7 @@ fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f64>()
 }
 
-fn add_scaled(sum: &mut [f64], x: &[f64], factor: f64) {
+pub fn add_scaled(sum: &mut [f64], x: &[f64], factor: f64) {
     for (sum, x) in sum.iter_mut().zip(x) {
         *sum += factor * x;
     }

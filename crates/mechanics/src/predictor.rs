@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Model;
+use crate::newton::add_scaled;
 
 #[derive(Default)]
 pub struct Predictor {
@@ -16,20 +17,27 @@ impl Predictor {
         self.history.truncate(crate::newton::knob("ORD", 4.0) as usize);
     }
 
-    /// Guesses from the highest order that the loads allow down to a straight line.
-    pub fn guesses<'a>(&'a self, model: &Model, time: f64) -> impl Iterator<Item = Vec<f64>> + 'a {
-        (2..=self.smooth_run(model, time)).rev().map(move |points| {
-            let known = self.history.range(..points);
-            let mut guess = vec![0.0; self.history[0].1.len()];
-            for (t, displacement) in known.clone() {
-                let others = known.clone().filter(|(other, _)| other != t);
-                let weight: f64 = others.map(|(other, _)| (time - other) / (t - other)).product();
-                for (guess, u) in guess.iter_mut().zip(displacement) {
-                    *guess += weight * u;
-                }
-            }
-            guess
-        })
+    /// A polynomial in time, and one in the logarithm of the load, which suits tissue that
+    /// stiffens exponentially. Each goes through as many solutions as the loads allow.
+    pub fn guesses(&self, model: &Model, time: f64) -> Vec<Vec<f64>> {
+        let times: Vec<f64> = [time].into_iter().chain(self.history.iter().take(self.smooth_run(model, time)).map(|(t, _)| *t)).collect();
+        if times.len() < 3 {
+            return vec![];
+        }
+        let drivers: Vec<Vec<f64>> = times.iter().map(|&t| model.drivers(t)).collect();
+        let load = drivers[0].iter().zip(&drivers[1]).position(|(now, before)| now != before);
+        let logs = load.map(|load| drivers.iter().map(|all| (all[load] / drivers[0][load]).ln()).take_while(|log| log.is_finite()).collect::<Vec<_>>());
+        [Some(times), logs].iter().flatten().filter(|places| places.len() >= 3).map(|places| self.extrapolate(places[0], &places[1..])).collect()
+    }
+
+    /// Lagrange's polynomial at `target`, through the newest solutions at `places`.
+    fn extrapolate(&self, target: f64, places: &[f64]) -> Vec<f64> {
+        let mut guess = vec![0.0; self.history[0].1.len()];
+        for (place, (_, displacement)) in places.iter().zip(&self.history) {
+            let others = places.iter().filter(|&other| other != place);
+            add_scaled(&mut guess, displacement, others.map(|other| (target - other) / (place - other)).product());
+        }
+        guess
     }
 
     /// How many solutions lie on the straight line that the loads follow from the newest to `time`.

@@ -106,44 +106,43 @@ impl<'a> Solver<'a> {
 
     fn reach(&mut self, time: f64, cuts: usize) -> Result<(), Stop> {
         let load = Load { time, stiffener: 0.0 };
-        let mut point = self.first_guess(load);
-        if let Err(stop) = self.settle(load, &mut point) {
-            let Stop::Stuck(cause) = stop else { return Err(stop) };
-            tracing::info!("time {time}: {cause}; trying continuation");
-            self.newton.effort.continuations += 1;
-            self.newton.become_careful();
-            let model = self.newton.equations.model;
-            if cuts > 0 && model.drivers(self.time) != model.drivers(time) {
-                self.reach((self.time + time) / 2.0, cuts - 1)?;
-                return self.reach(time, cuts - 1);
+        let guess = self.first_guess(load);
+        let point = match self.settle(load, guess) {
+            Err(Stop::Stuck(cause)) => {
+                tracing::info!("time {time}: {cause}; trying continuation");
+                self.newton.effort.continuations += 1;
+                self.newton.become_careful();
+                let model = self.newton.equations.model;
+                if cuts > 0 && model.drivers(self.time) != model.drivers(time) {
+                    self.reach((self.time + time) / 2.0, cuts - 1)?;
+                    return self.reach(time, cuts - 1);
+                }
+                self.fade_stiffener(time)?
             }
-            point = self.fade_stiffener(time)?;
-        }
+            other => other?,
+        };
         self.predictor.push(time, &point.displacement);
         (self.time, self.point) = (time, point);
         Ok(())
     }
 
-    /// The guess of the highest order that is nearer to equilibrium than staying put, if any.
-    fn first_guess(&mut self, load: Load) -> Point {
-        let equations = &mut self.newton.equations;
-        let mut still = self.point.clone();
-        equations.evaluate(load, &mut still);
-        let limit = crate::newton::knob("GUESS", 100.0) * dot(&still.residual, &still.residual);
-        for displacement in self.predictor.guesses(equations.model, load.time) {
-            let mut guess = Point { displacement, ..Point::default() };
-            if equations.evaluate(load, &mut guess) && dot(&guess.residual, &guess.residual) < limit {
-                return guess;
-            }
-        }
-        still
+    /// The extrapolation with the smallest residual, unless staying put is far better.
+    fn first_guess(&mut self, load: Load) -> Option<Point> {
+        let guesses = self.predictor.guesses(self.newton.equations.model, load.time);
+        let evaluate = |(displacement, handicap): (Vec<f64>, f64)| {
+            let mut point = Point { displacement, ..Point::default() };
+            self.newton.effort.evaluations += 1;
+            self.newton.equations.evaluate(load, &mut point).then(|| (handicap * dot(&point.residual, &point.residual), point))
+        };
+        let still = (self.point.displacement.clone(), crate::newton::knob("GUESS", 100.0));
+        let all = guesses.into_iter().map(|guess| (guess, 1.0)).chain([still]);
+        all.filter_map(evaluate).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, point)| point)
     }
 
-    fn settle(&mut self, load: Load, point: &mut Point) -> Result<(), Stop> {
-        if !self.newton.equations.evaluate(load, point) {
-            return Err(Stop::Stuck("the stress is not finite"));
-        }
-        self.newton.converge(load, point)
+    fn settle(&mut self, load: Load, start: Option<Point>) -> Result<Point, Stop> {
+        let mut point = start.ok_or(Stop::Stuck("the stress is not finite"))?;
+        self.newton.converge(load, &mut point)?;
+        Ok(point)
     }
 
     /// Solves with a stiff neo-Hookean solid in every element, then takes it away in steps.
@@ -152,7 +151,9 @@ impl<'a> Solver<'a> {
         let softness = self.newton.softness;
         for stiffener in (0..8).map(|step| 100.0 * softness / 4_f64.powi(step)).chain([0.0]) {
             self.newton.become_careful();
-            self.settle(Load { time, stiffener }, &mut point)?;
+            let load = Load { time, stiffener };
+            let valid = self.newton.equations.evaluate(load, &mut point);
+            point = self.settle(load, valid.then_some(point))?;
         }
         Ok(point)
     }
