@@ -62,9 +62,21 @@ impl Kind for Evaluate {
     const TABLES: &[&Schema] = &[&ACCURACY, &ERRORS];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        Invalid::unless(!self.pressures_mmhg.is_empty() && self.pressures_mmhg.is_sorted_by(|a, b| a < b), "pressures_mmhg", "rising pressures")?;
-        Invalid::unless(!self.splits.iter().any(|split| split == "train"), "splits", "splits that training has not seen")?;
-        Ok(Needs { inputs: vec![self.fields.input("fields", Reads::All), self.model.input("model", Reads::One)], memory_mb: 200, ..Needs::default() })
+        Invalid::unless(
+            !self.pressures_mmhg.is_empty() && self.pressures_mmhg.is_sorted_by(|a, b| a < b),
+            "pressures_mmhg",
+            "rising pressures",
+        )?;
+        Invalid::unless(
+            !self.splits.iter().any(|split| split == "train"),
+            "splits",
+            "splits that training has not seen",
+        )?;
+        Ok(Needs {
+            inputs: vec![self.fields.input("fields", Reads::All), self.model.input("model", Reads::One)],
+            memory_mb: 200,
+            ..Needs::default()
+        })
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
@@ -76,17 +88,22 @@ impl Kind for Evaluate {
                 ensure!(!task.cancelled(), "it was stopped");
                 for &pressure in &self.pressures_mmhg {
                     let solved = case.standard.pressures_mmhg.iter().position(|&solved| solved == pressure);
-                    let solved = solved.with_context(|| format!("case {} was not solved at {pressure} mmHg", case.label))?;
+                    let solved =
+                        solved.with_context(|| format!("case {} was not solved at {pressure} mmHg", case.label))?;
                     let reference = metrics::von_mises(&case.standard.fields[solved]);
-                    let predicted = metrics::von_mises(&pinn::predict(&network, &case.features, &case.loadings[solved])?);
-                    for (method, predicted) in [("PINN", predicted), ("Laplace", metrics::laplace(&case.standard.wall, pressure))] {
+                    let predicted =
+                        metrics::von_mises(&pinn::predict(&network, &case.features, &case.loadings[solved])?);
+                    for (method, predicted) in
+                        [("PINN", predicted), ("Laplace", metrics::laplace(&case.standard.wall, pressure))]
+                    {
                         rows.push((case.label.clone(), pressure, method, metrics::errors(&reference, &predicted)));
                     }
                 }
             }
         }
         ensure!(!rows.is_empty(), "no case is in the splits {}", self.splits.join(", "));
-        let labels = Table::new(vec![Column::new("case", fields.cases.iter().map(|case| case.label).collect::<Vec<_>>())])?;
+        let labels =
+            Table::new(vec![Column::new("case", fields.cases.iter().map(|case| case.label).collect::<Vec<_>>())])?;
         let errors = frames::join(&errors_table(&rows)?, &labels.beside(fields.rows, "_column")?, "case")?;
         task.write_table(ACCURACY.name, &accuracy(&errors)?)?;
         task.write_table(ERRORS.name, &errors)
@@ -99,7 +116,8 @@ fn errors_table(rows: &[(String, f64, &str, Errors)]) -> Result<Table> {
         rows.iter().map(|row| row.1).collect::<Vec<_>>().into_array(),
         rows.iter().map(|row| row.2).collect::<Vec<_>>().into_array(),
     ];
-    let figures = |e: &Errors| [e.mae_kpa, e.relative_mae_pct, e.peak_error_pct, e.mean_squared_error, e.mean_kpa, e.mean_square];
+    let figures =
+        |e: &Errors| [e.mae_kpa, e.relative_mae_pct, e.peak_error_pct, e.mean_squared_error, e.mean_kpa, e.mean_square];
     let column = |index: usize| rows.iter().map(|row| figures(&row.3)[index]).collect::<Vec<_>>().into_array();
     Ok(Table::of(&ERRORS, keys.into_iter().chain((0..6).map(column)))?)
 }

@@ -35,10 +35,19 @@ impl Features {
         let (radius_mm, length_mm, thickness_mm) = (wall.mean_radius(), wall.length(), wall.thickness_mm);
         let heading = |along: f64| wall.centre(along + 0.05) - wall.centre(along - 0.05);
         let turn = |from: f64, to: f64| 5.0 * (heading(from).angle_between(heading(to)) - 0.5);
-        let sizes = [2.0 * (radius_mm / thickness_mm / 12.0).ln(), 2.0 * (length_mm / radius_mm / 3.7).ln(), turn(0.05, 0.5), turn(0.5, 0.95)];
-        let shape = std::array::from_fn(|index| if index < 4 { sizes[index] } else { 6.0 * harmonics[index - 3] / harmonics[0] } as f32);
+        let sizes = [
+            2.0 * (radius_mm / thickness_mm / 12.0).ln(),
+            2.0 * (length_mm / radius_mm / 3.7).ln(),
+            turn(0.05, 0.5),
+            turn(0.5, 0.95),
+        ];
+        let shape = std::array::from_fn(
+            |index| if index < 4 { sizes[index] } else { 6.0 * harmonics[index - 3] / harmonics[0] } as f32,
+        );
         let mut features = Self { radius_mm, length_mm, thickness_mm, shape, columns: vec![] };
-        features.columns = (0..grid::COLUMNS).map(|column| features.local(wall, grid::place(column * grid::THROUGH)).map(|value| value as f32)).collect();
+        features.columns = (0..grid::COLUMNS)
+            .map(|column| features.local(wall, grid::place(column * grid::THROUGH)).map(|value| value as f32))
+            .collect();
         features
     }
 
@@ -49,7 +58,9 @@ impl Features {
         let flare = (wall.radius(along + 0.01) - wall.radius(along - 0.01)) / (0.02 * self.length_mm);
         let stretch = wall.jacobian(Place { through: 0.0, ..place }).y_axis.length() / self.length_mm;
         // A clamp's effect dies away over a few times √(r t).
-        let clamp = |share: f64, reach: f64| 2.0 * (-share * self.length_mm / (reach * (self.radius_mm * self.thickness_mm).sqrt())).exp();
+        let clamp = |share: f64, reach: f64| {
+            2.0 * (-share * self.length_mm / (reach * (self.radius_mm * self.thickness_mm).sqrt())).exp()
+        };
         [
             around.cos(),
             around.sin(),
@@ -74,7 +85,8 @@ impl Features {
         let laplace = |mmhg: f64| mmhg * KPA_PER_MMHG * self.radius_mm / self.thickness_mm;
         let stress_kpa = laplace(pressure_mmhg);
         // How a plain tube of this tissue would stretch says more than its parameters do.
-        let [before, after] = [tissue.reference_mmhg, pressure_mmhg].map(|mmhg| tissue.membrane_stretch(laplace(mmhg)).map(f64::ln));
+        let [before, after] =
+            [tissue.reference_mmhg, pressure_mmhg].map(|mmhg| tissue.membrane_stretch(laplace(mmhg)).map(f64::ln));
         let stiffer = tissue.membrane_stretch(1.2 * stress_kpa)[0].ln() - after[0];
         let law = &tissue.law;
         let material = [
@@ -88,7 +100,13 @@ impl Features {
             2.0 * (stiffer / 0.02).ln(),
             3.0 * (pressure_mmhg / 130.0).ln(),
         ];
-        let inputs = std::array::from_fn(|index| if index < SHAPE { self.shape[index] } else { material[index - SHAPE] as f32 });
-        Loading { pressure_kpa: pressure_mmhg * KPA_PER_MMHG, stress_kpa, displacement_mm: self.radius_mm * (0.04 + (after[0] - before[0]).abs()), inputs }
+        let inputs =
+            std::array::from_fn(|index| if index < SHAPE { self.shape[index] } else { material[index - SHAPE] as f32 });
+        Loading {
+            pressure_kpa: pressure_mmhg * KPA_PER_MMHG,
+            stress_kpa,
+            displacement_mm: self.radius_mm * (0.04 + (after[0] - before[0]).abs()),
+            inputs,
+        }
     }
 }

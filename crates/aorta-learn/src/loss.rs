@@ -54,7 +54,10 @@ impl Loss<'_> {
     pub fn on_batch(&self, network: &Network, random: &mut impl Rng) -> (Tensor<1>, Vec<Tensor<1>>) {
         let terms = [self.data(network, random), self.equations(network, random)].concat();
         let Weights { displacement, equilibrium, traction, material } = self.weights;
-        let weighted = terms.iter().zip([1.0, displacement, displacement / 8.0, equilibrium, traction, material]).map(|(term, weight)| term.clone() * weight);
+        let weighted = terms
+            .iter()
+            .zip([1.0, displacement, displacement / 8.0, equilibrium, traction, material])
+            .map(|(term, weight)| term.clone() * weight);
         (Tensor::cat(weighted.collect(), 0).sum(), terms)
     }
 
@@ -71,19 +74,36 @@ impl Loss<'_> {
         for _ in 0..count {
             let ((case, pressure, loading), column) = (self.draw(random), random.random_range(0..grid::COLUMNS));
             inputs.extend(case.features.columns[column].iter().chain(&loading.inputs));
-            targets.extend(case.standard.fields[pressure][column * grid::THROUGH..][..grid::THROUGH].iter().flat_map(|values| target(values, loading)));
+            targets.extend(
+                case.standard.fields[pressure][column * grid::THROUGH..][..grid::THROUGH]
+                    .iter()
+                    .flat_map(|values| target(values, loading)),
+            );
         }
         for _ in 0..clamps {
             let (case, _, loading) = self.draw(random);
-            let place = Place { around: random.random_range(0.0..TAU), along: f64::from(random.random::<bool>()), through: 0.0 };
-            inputs.extend(case.features.local(&case.standard.wall, place).map(|value| value as f32).iter().chain(&loading.inputs));
+            let place = Place {
+                around: random.random_range(0.0..TAU),
+                along: f64::from(random.random::<bool>()),
+                through: 0.0,
+            };
+            inputs.extend(
+                case.features.local(&case.standard.wall, place).map(|value| value as f32).iter().chain(&loading.inputs),
+            );
             targets.extend([0.0; OUTPUTS]);
         }
         let errors = network.forward(matrix(inputs, INPUTS, &self.device)) - matrix(targets, OUTPUTS, &self.device);
         let squares = errors.square().reshape([(count + clamps) * grid::THROUGH, 9]);
         // Sums over displacement and over stress, where each shear stands for two entries.
-        let sums = squares.matmul(matrix(vec![1., 0., 1., 0., 1., 0., 0., 1., 0., 1., 0., 1., 0., 2., 0., 2., 0., 2.], 2, &self.device));
-        let part = |rows: std::ops::Range<usize>, column: usize| robust(sums.clone().slice([rows.start * grid::THROUGH..rows.end * grid::THROUGH, column..column + 1])).mean();
+        let sums = squares.matmul(matrix(
+            vec![1., 0., 1., 0., 1., 0., 0., 1., 0., 1., 0., 1., 0., 2., 0., 2., 0., 2.],
+            2,
+            &self.device,
+        ));
+        let part = |rows: std::ops::Range<usize>, column: usize| {
+            robust(sums.clone().slice([rows.start * grid::THROUGH..rows.end * grid::THROUGH, column..column + 1]))
+                .mean()
+        };
         vec![part(0..count, 1), part(0..count, 0), part(count..count + clamps, 0)]
     }
 
@@ -95,29 +115,48 @@ impl Loss<'_> {
             let (case, _, loading) = self.draw(random);
             let through = [0.0, 1.0].get(index % 4).copied().unwrap_or_else(|| random.random());
             // At a clamp's edge the stress is singular.
-            batch.push(case, loading, Place { around: random.random_range(0.0..TAU), along: random.random_range(0.02..0.98), through });
+            batch.push(
+                case,
+                loading,
+                Place { around: random.random_range(0.0..TAU), along: random.random_range(0.02..0.98), through },
+            );
         }
         let tangents = matrix(batch.tangents.concat(), INPUTS, &self.device).reshape([2, count, INPUTS]);
-        let (outputs, slopes) = network.forward_with_tangents(matrix(batch.inputs, INPUTS, &self.device), Some(tangents));
+        let (outputs, slopes) =
+            network.forward_with_tangents(matrix(batch.inputs, INPUTS, &self.device), Some(tangents));
         let slopes = slopes.expect("tangents went in").chunk(2, 0);
 
         // From the three layers to each point's own depth, with displacement in mean radii.
         let tape = Tape::default();
-        let [level, steepness] = batch.layers.map(|weights| matrix(weights, 1, &self.device).reshape([count, grid::THROUGH, 1]));
+        let [level, steepness] =
+            batch.layers.map(|weights| matrix(weights, 1, &self.device).reshape([count, grid::THROUGH, 1]));
         let units = matrix(batch.units, 9, &self.device);
-        let blend = |layers: Tensor<3>, weights: &Tensor<3>| (layers.reshape([count, grid::THROUGH, 9]) * weights.clone()).sum_dim(1).reshape([count, 9]) * units.clone();
+        let blend = |layers: Tensor<3>, weights: &Tensor<3>| {
+            (layers.reshape([count, grid::THROUGH, 9]) * weights.clone()).sum_dim(1).reshape([count, 9]) * units.clone()
+        };
         let outputs = outputs.unsqueeze_dim::<3>(0);
         let values = blend(outputs.clone(), &level) + matrix(PRIOR.to_vec(), 9, &self.device);
-        let parts = [values, blend(slopes[0].clone(), &level), blend(slopes[1].clone(), &level), blend(outputs, &steepness)];
-        let jet: Jet<Variable> = parts.map(|part| tape.columns(part)).map(|columns| std::array::from_fn(|index| columns[index]));
+        let parts =
+            [values, blend(slopes[0].clone(), &level), blend(slopes[1].clone(), &level), blend(outputs, &steepness)];
+        let jet: Jet<Variable> =
+            parts.map(|part| tape.columns(part)).map(|columns| std::array::from_fn(|index| columns[index]));
 
         let givens = tape.columns(matrix(batch.givens, GIVENS, &self.device));
         let vector = |start: usize| [givens[start], givens[start + 1], givens[start + 2]];
-        let ([mu, k1, k2], [kappa, bulk, pressure], fibre, [inside, on_surface, _]) = (vector(9), vector(12), vector(15), vector(18));
+        let ([mu, k1, k2], [kappa, bulk, pressure], fibre, [inside, on_surface, _]) =
+            (vector(9), vector(12), vector(15), vector(18));
         let law = Hgo { mu, k1, k2, kappa, bulk, volumetric: Volumetric::Quadratic };
-        let point = Point { spins: [vector(0), vector(3)], prestretch: vector(6), law, fibres: [fibre, [fibre[0], -fibre[1], fibre[2]]], pressure };
+        let point = Point {
+            spins: [vector(0), vector(3)],
+            prestretch: vector(6),
+            law,
+            fibres: [fibre, [fibre[0], -fibre[1], fibre[2]]],
+            pressure,
+        };
         let found = residuals(&point, &jet);
-        let squares = |values: &[Variable]| Tensor::cat(values.iter().map(|value| value.tensor()).collect(), 0).square().sum_dim(0);
+        let squares = |values: &[Variable]| {
+            Tensor::cat(values.iter().map(|value| value.tensor()).collect(), 0).square().sum_dim(0)
+        };
         // Far from a solution HGO's stress is exponentially wrong, so its error is taken by its logarithm.
         let material = squares(&[&found.law[..], &[found.volume * 3.0]].concat()).clamp_max(1e20).log1p();
         vec![
@@ -155,7 +194,9 @@ impl Collocation {
         for (tangents, step) in self.tangents.iter_mut().zip([steps.x_axis, steps.y_axis]) {
             let next = Place { around: place.around + step.x, along: place.along + step.y, ..place };
             let there = case.features.local(wall, next);
-            tangents.extend((0..INPUTS).map(|index| if index < LOCAL { ((there[index] - here[index]) * radius / STEP_MM) as f32 } else { 0.0 }));
+            tangents.extend((0..INPUTS).map(|index| {
+                if index < LOCAL { ((there[index] - here[index]) * radius / STEP_MM) as f32 } else { 0.0 }
+            }));
             let turn: DMat3 = frame.transpose() * wall.frame(next) * (radius / STEP_MM);
             self.givens.extend([turn.y_axis.z, turn.z_axis.x, turn.x_axis.y].iter().map(narrow));
         }
@@ -167,7 +208,13 @@ impl Collocation {
         let (law, unit) = (&tissue.law, loading.stress_kpa);
         let pressure = if place.through == 0.0 { loading.pressure_kpa / unit } else { 0.0 };
         let on_surface = f64::from(place.through == 0.0 || place.through == 1.0);
-        let rest = [tissue.prestretch(wall, place.along), [law.mu / unit, law.k1 / unit, law.k2], [law.kappa, law.bulk / unit, pressure], tissue.fibres()[0], [1.0 - on_surface, on_surface, 0.0]];
+        let rest = [
+            tissue.prestretch(wall, place.along),
+            [law.mu / unit, law.k1 / unit, law.k2],
+            [law.kappa, law.bulk / unit, pressure],
+            tissue.fibres()[0],
+            [1.0 - on_surface, on_surface, 0.0],
+        ];
         self.givens.extend(rest.as_flattened().iter().map(narrow));
     }
 }

@@ -17,7 +17,9 @@ pub struct Errors {
 
 /// Both hold a value for each point of the grid.
 pub fn errors(reference: &[f64], predicted: &[f64]) -> Errors {
-    let each = |term: fn(f64, f64) -> f64| mean(&reference.iter().zip(predicted).map(|(&a, &b)| term(a, b)).collect::<Vec<_>>());
+    let each = |term: fn(f64, f64) -> f64| {
+        mean(&reference.iter().zip(predicted).map(|(&a, &b)| term(a, b)).collect::<Vec<_>>())
+    };
     let (mae_kpa, mean_kpa) = (each(|a, b| (a - b).abs()), mean(reference));
     Errors {
         mae_kpa,

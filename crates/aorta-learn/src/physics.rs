@@ -4,7 +4,9 @@
 //! the network's error by the bulk modulus and the fibres' exponential; here the law ties the two
 //! together, and equilibrium needs only first derivatives.
 
-use mechanics::tensor::{Matrix, Symmetric, Vector, apply, cofactor, cross, deviator, dot, full, shifted, trace, transpose};
+use mechanics::tensor::{
+    Matrix, Symmetric, Vector, apply, cofactor, cross, deviator, dot, full, shifted, trace, transpose,
+};
 use mechanics::{Hgo, Real};
 
 /// A point of the wall. Stresses and moduli share one unit, and so do lengths.
@@ -38,7 +40,11 @@ pub fn residuals<T: Real>(point: &Point<T>, jet: &Jet<T>) -> Residuals<T> {
     let [(u, stress), slopes @ ..] = jet.map(|[a, b, c, stress @ ..]| ([a, b, c], stress));
     let plus = |a: Vector<T>, b: Vector<T>| [a[0] + b[0], a[1] + b[1], a[2] + b[2]];
     // A vector's derivative is that of its components plus ω × v. The frame is the same through the wall.
-    let mut f = transpose(&[plus(slopes[0].0, cross(&point.spins[0], &u)), plus(slopes[1].0, cross(&point.spins[1], &u)), slopes[2].0]);
+    let mut f = transpose(&[
+        plus(slopes[0].0, cross(&point.spins[0], &u)),
+        plus(slopes[1].0, cross(&point.spins[1], &u)),
+        slopes[2].0,
+    ]);
     (0..3).for_each(|i| f[i][i] = f[i][i] + 1.0);
     let (sigma, areas) = (full(&stress), transpose(&cofactor(&f)));
     let j = dot(&areas[0], &[f[0][0], f[1][0], f[2][0]]);
@@ -74,23 +80,49 @@ mod tests {
         let stretch = |big_r: f64| (big_r * big_r + swelling).sqrt() / big_r;
         let primitive = |stretch: f64| mu * (stretch.ln() - 0.5 / stretch.powi(2));
         let (lambda, radial) = (stretch(big_r), primitive(stretch(outer)) - primitive(stretch(big_r)));
-        [0.0, 0.0, big_r * (lambda - 1.0), radial + mu * (lambda.powi(2) - lambda.powi(-2)), radial + mu * (1.0 - lambda.powi(-2)), radial, 0.0, 0.0, 0.0]
+        [
+            0.0,
+            0.0,
+            big_r * (lambda - 1.0),
+            radial + mu * (lambda.powi(2) - lambda.powi(-2)),
+            radial + mu * (1.0 - lambda.powi(-2)),
+            radial,
+            0.0,
+            0.0,
+            0.0,
+        ]
     }
 
     fn largest_residuals(big_r: f64, spoil: impl Fn(&mut Jet<f64>)) -> [f64; 4] {
         let law = Hgo { mu: 50.0, k1: 0.0, k2: 1.0, kappa: 0.2, bulk: 1e12, volumetric: Volumetric::Quadratic };
         // Along the hoop, the radial direction turns towards the hoop: about the axial one.
-        let point = Point { spins: [[0.0, 1.0 / big_r, 0.0], [0.0; 3]], prestretch: [1.0; 3], law, fibres: [[1.0, 0.0, 0.0]; 2], pressure: -tube(big_r)[5] };
-        let mut jet = [tube(big_r), [0.0; 9], [0.0; 9], std::array::from_fn(|index| (tube(big_r + 1e-5)[index] - tube(big_r - 1e-5)[index]) / 2e-5)];
+        let point = Point {
+            spins: [[0.0, 1.0 / big_r, 0.0], [0.0; 3]],
+            prestretch: [1.0; 3],
+            law,
+            fibres: [[1.0, 0.0, 0.0]; 2],
+            pressure: -tube(big_r)[5],
+        };
+        let mut jet = [
+            tube(big_r),
+            [0.0; 9],
+            [0.0; 9],
+            std::array::from_fn(|index| (tube(big_r + 1e-5)[index] - tube(big_r - 1e-5)[index]) / 2e-5),
+        ];
         spoil(&mut jet);
         let Residuals { equilibrium, traction, law, volume } = residuals(&point, &jet);
-        [&equilibrium[..], &traction, &law, &[volume]].map(|values| values.iter().fold(0.0, |most, value| value.abs().max(most)))
+        [&equilibrium[..], &traction, &law, &[volume]]
+            .map(|values| values.iter().fold(0.0, |most, value| value.abs().max(most)))
     }
 
     #[test]
     fn the_exact_tube_has_no_residual_and_a_wrong_one_does() {
         for big_r in [10.0, 11.0, 12.0] {
-            assert!(largest_residuals(big_r, |_| ()).iter().all(|&residual| residual < 1e-6), "{:?}", largest_residuals(big_r, |_| ()));
+            assert!(
+                largest_residuals(big_r, |_| ()).iter().all(|&residual| residual < 1e-6),
+                "{:?}",
+                largest_residuals(big_r, |_| ())
+            );
         }
         let [equilibrium, traction, law, _] = largest_residuals(10.0, |jet| jet[0][5] += 1.0);
         assert!(equilibrium > 0.01 && traction > 0.1 && law > 0.1);

@@ -40,7 +40,12 @@ pub fn predict(network: &Network, features: &Features, loading: &Loading) -> Res
     let inputs = features.columns.iter().flat_map(|local| local.iter().chain(&loading.inputs).copied()).collect();
     let outputs = learning::values(network.forward(learning::matrix(inputs, INPUTS, &learning::device())))?;
     let units = units(loading);
-    Ok(outputs.as_chunks().0.iter().map(|values: &Values| std::array::from_fn(|index| (values[index] + PRIOR[index]) * units[index])).collect())
+    Ok(outputs
+        .as_chunks()
+        .0
+        .iter()
+        .map(|values: &Values| std::array::from_fn(|index| (values[index] + PRIOR[index]) * units[index]))
+        .collect())
 }
 
 /// What the network should give for these values.
@@ -56,5 +61,8 @@ fn units(loading: &Loading) -> Values {
 /// The weights of the three layers at `through`, and their derivatives by it.
 pub fn layer_weights(through: f64) -> [[f64; grid::THROUGH]; 2] {
     let z = through;
-    [[(1.0 - z) * (1.0 - 2.0 * z), 4.0 * z * (1.0 - z), z * (2.0 * z - 1.0)], [4.0 * z - 3.0, 4.0 - 8.0 * z, 4.0 * z - 1.0]]
+    [
+        [(1.0 - z) * (1.0 - 2.0 * z), 4.0 * z * (1.0 - z), z * (2.0 * z - 1.0)],
+        [4.0 * z - 3.0, 4.0 - 8.0 * z, 4.0 * z - 1.0],
+    ]
 }

@@ -78,14 +78,23 @@ impl Kind for Train {
         Invalid::unless(self.weight_decay >= 0.0, "weight_decay", "0 or more")?;
         Invalid::unless(self.data_points > 0, "data_points", "above 0")?;
         Invalid::unless(self.collocation_points >= 4, "collocation_points", "4 or more")?;
-        Invalid::unless([displacement, equilibrium, traction, material].iter().all(|&weight| weight >= 0.0), "weights", "0 or more")?;
+        Invalid::unless(
+            [displacement, equilibrium, traction, material].iter().all(|&weight| weight >= 0.0),
+            "weights",
+            "0 or more",
+        )?;
         let imported = self.imported.iter().map(|stage| stage.input("imported", Reads::All));
-        Ok(Needs { inputs: imported.chain([self.fields.input("fields", Reads::All)]).collect(), memory_mb: 2000, ..Needs::default() })
+        Ok(Needs {
+            inputs: imported.chain([self.fields.input("fields", Reads::All)]).collect(),
+            memory_mb: 2000,
+            ..Needs::default()
+        })
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
         let fields = task.gathered("fields")?;
-        let mut cases: Vec<Case> = of_split(&fields, Some("train"))?.take_while(|_| !task.cancelled()).collect::<Result<_>>()?;
+        let mut cases: Vec<Case> =
+            of_split(&fields, Some("train"))?.take_while(|_| !task.cancelled()).collect::<Result<_>>()?;
         if self.imported.is_some() {
             cases.extend(of_split(&task.gathered("imported")?, None)?.collect::<Result<Vec<_>>>()?);
         }
@@ -95,10 +104,30 @@ impl Kind for Train {
 
         let (device, width, depth) = (learning::device().autodiff(), self.width.into(), self.depth.into());
         let network = pinn::network(width, depth, self.seed, &device);
-        let loss = Loss { cases: &cases, weights: self.weights, data_points: self.data_points.into(), collocation_points: self.collocation_points.into(), device };
-        let schedule = Schedule { steps: self.steps, learning_rate: self.learning_rate, weight_decay: self.weight_decay, seed: self.seed };
-        let (network, curve) = learning::train(network, &schedule, &Course { task, steps: self.steps, loss, validation }, &task.checkpoints()?)?;
-        task.write_columns(&CURVE, (0..CURVE.columns.len()).map(|column| curve.iter().map(|row| row[column]).collect::<Vec<f32>>().into_array()))?;
+        let loss = Loss {
+            cases: &cases,
+            weights: self.weights,
+            data_points: self.data_points.into(),
+            collocation_points: self.collocation_points.into(),
+            device,
+        };
+        let schedule = Schedule {
+            steps: self.steps,
+            learning_rate: self.learning_rate,
+            weight_decay: self.weight_decay,
+            seed: self.seed,
+        };
+        let (network, curve) = learning::train(
+            network,
+            &schedule,
+            &Course { task, steps: self.steps, loss, validation },
+            &task.checkpoints()?,
+        )?;
+        task.write_columns(
+            &CURVE,
+            (0..CURVE.columns.len())
+                .map(|column| curve.iter().map(|row| row[column]).collect::<Vec<f32>>().into_array()),
+        )?;
         pinn::save(task, &network, width, depth)
     }
 }
@@ -114,7 +143,8 @@ impl Lesson for Course<'_> {
         let error = |(index, case): (usize, &Case)| {
             let pressure = index % case.loadings.len();
             let predicted = pinn::predict(&network, &case.features, &case.loadings[pressure])?;
-            Ok(metrics::errors(&metrics::von_mises(&case.standard.fields[pressure]), &metrics::von_mises(&predicted)).relative_mae_pct)
+            Ok(metrics::errors(&metrics::von_mises(&case.standard.fields[pressure]), &metrics::von_mises(&predicted))
+                .relative_mae_pct)
         };
         Ok(vec![dense::mean(&self.validation.iter().enumerate().map(error).collect::<Result<Vec<_>>>()?) as f32])
     }

@@ -12,8 +12,8 @@ use tables::{IntoArray, Schema, Type};
 
 use crate::wall_mesh::{PLACES, WallMesh};
 
-/// Stress changes faster along the wall than around it, so cells are this much shorter than wide.
-const ASPECT: f64 = 1.5;
+/// A cell's width around the wall over its length. Wider ones misjudge bending in so curved a wall.
+const ASPECT: f64 = 0.8;
 /// Cells at the clamps are this much shorter than the mean.
 const GRADING: f64 = 0.4;
 

@@ -43,3 +43,21 @@ pub fn peak(values: &[f64]) -> f64 {
         .map(|(_, value)| *value)
         .fold(f64::MIN, f64::max)
 }
+
+/// A field between the grid's points, linearly.
+pub fn interpolate(field: &[Values], place: Place) -> Values {
+    let cell = |position: f64, last: usize| {
+        let first = (position as usize).min(last - 1);
+        [(first, 1.0 - (position - first as f64)), (first + 1, position - first as f64)]
+    };
+    let mut sum = [0.0; 9];
+    for (station, a) in cell(place.along * ALONG as f64 - 0.5, ALONG - 1) {
+        for (spoke, b) in cell(place.around.rem_euclid(TAU) * AROUND as f64 / TAU, AROUND) {
+            for (layer, c) in cell(place.through * (THROUGH - 1) as f64, THROUGH - 1) {
+                let values = field[(station * AROUND + spoke % AROUND) * THROUGH + layer];
+                sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += (a * b * c) as f32 * value);
+            }
+        }
+    }
+    sum
+}

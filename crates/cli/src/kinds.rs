@@ -12,10 +12,12 @@ pub fn all() -> Kinds {
         .with::<fe_stages::Meshing>(env!("CODE_FE_STAGES"))
         .with::<fe_stages::Solve>(env!("CODE_FE_STAGES"))
         .with::<fe_stages::PlotFile>(env!("CODE_FE_STAGES"))
+        .with::<surrogate::Surrogate>(env!("CODE_SURROGATE"))
         .with::<aorta_sim::Cases>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Meshing>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Solve>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Standardize>(env!("CODE_AORTA_SIM"))
+        .with::<aorta_import::Import>(env!("CODE_AORTA_IMPORT"))
         .with::<aorta_learn::Train>(env!("CODE_AORTA_LEARN"))
         .with::<aorta_learn::Evaluate>(env!("CODE_AORTA_LEARN"))
 }

@@ -28,11 +28,6 @@ impl Cholesky {
         let inverse = self.0.inverse();
         (0..inverse.ncols()).flat_map(|column| inverse.col_as_slice(column).to_vec()).collect()
     }
-
-    /// The diagonal of the factor. The determinant is the square of its product.
-    pub fn pivots(&self) -> impl Iterator<Item = f64> {
-        self.0.L().diagonal().column_vector().iter().copied()
-    }
 }
 
 impl Normal {

@@ -30,7 +30,10 @@ fn frame(table: &Table) -> Result<DataFrame> {
             (Ok(integers), _) => Series::new(name, integers),
             (_, Ok(numbers)) => Series::new(name, numbers),
             _ if column.is_numeric() => Series::new(name, column.cells().map(|cell| cell.number()).collect::<Vec<_>>()),
-            _ => Series::new(name, column.cells().map(|cell| (cell != Value::Null).then(|| cell.to_string())).collect::<Vec<_>>()),
+            _ => Series::new(
+                name,
+                column.cells().map(|cell| (cell != Value::Null).then(|| cell.to_string())).collect::<Vec<_>>(),
+            ),
         }
     };
     Ok(DataFrame::new(table.rows(), table.columns().iter().map(series).collect())?)
@@ -46,7 +49,8 @@ fn table(frame: &DataFrame, sources: &[&Table]) -> Result<Table> {
             AnyValue::String(value) => Ok(Value::Text(value.to_owned())),
             other => bail!("`{}` became {}", series.name(), other.dtype()),
         };
-        let unit = sources.iter().find_map(|source| source.column(series.name()).ok()?.unit.clone()).unwrap_or_default();
+        let unit =
+            sources.iter().find_map(|source| source.column(series.name()).ok()?.unit.clone()).unwrap_or_default();
         Ok(Column::new(series.name().as_str(), (0..series.len()).map(cell).collect::<Result<Vec<_>>>()?).in_unit(&unit))
     };
     Ok(Table::new(frame.columns().iter().map(column).collect::<Result<_>>()?)?)
@@ -58,10 +62,20 @@ mod tests {
 
     #[test]
     fn joined_rows_are_averaged_by_group_with_their_units() {
-        let errors = Table::new(vec![Column::new("case", vec!["c", "a", "b"]), Column::new("mae", vec![5.0_f64, 1.0, 2.0]).in_unit("kPa")]).unwrap();
-        let cases = Table::new(vec![Column::new("case", vec!["a", "b", "c"]), Column::new("split", vec!["x", "x", "y"])]).unwrap();
+        let errors = Table::new(vec![
+            Column::new("case", vec!["c", "a", "b"]),
+            Column::new("mae", vec![5.0_f64, 1.0, 2.0]).in_unit("kPa"),
+        ])
+        .unwrap();
+        let cases =
+            Table::new(vec![Column::new("case", vec!["a", "b", "c"]), Column::new("split", vec!["x", "x", "y"])])
+                .unwrap();
         let means = group_means(&join(&errors, &cases, "case").unwrap(), &["split"], "cases", &["mae"]).unwrap();
-        let expected = [Column::new("split", vec!["y", "x"]), Column::new("cases", vec![1_i64, 2]), Column::new("mae", vec![5.0_f64, 1.5]).in_unit("kPa")];
+        let expected = [
+            Column::new("split", vec!["y", "x"]),
+            Column::new("cases", vec![1_i64, 2]),
+            Column::new("mae", vec![5.0_f64, 1.5]).in_unit("kPa"),
+        ];
         assert_eq!(means.columns(), expected);
     }
 }

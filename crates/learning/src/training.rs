@@ -38,14 +38,22 @@ pub trait Lesson {
 
 /// Returns the network and its curve: rows of the step, the loss, its figures and the assessment.
 /// It resumes from `checkpoints`, to the same bytes, since each step draws from a stream of its own.
-pub fn train(mut network: Network, schedule: &Schedule, lesson: &impl Lesson, checkpoints: &Path) -> Result<(Network, Vec<Vec<f32>>)> {
-    let config = AdamWConfig::new().with_beta_2(0.99).with_epsilon(1e-8).with_weight_decay(schedule.weight_decay as f32);
+pub fn train(
+    mut network: Network,
+    schedule: &Schedule,
+    lesson: &impl Lesson,
+    checkpoints: &Path,
+) -> Result<(Network, Vec<Vec<f32>>)> {
+    let config =
+        AdamWConfig::new().with_beta_2(0.99).with_epsilon(1e-8).with_weight_decay(schedule.weight_decay as f32);
     let mut optimizer = config.with_grad_clipping(Some(GradientClippingConfig::Norm(1.0))).init();
     let (mut start, mut curve) = (0, vec![]);
     let path = checkpoints.join("training");
     if let Some(saved) = Checkpoint::read(&path) {
         network = network.load(saved.network)?;
-        optimizer = optimizer.from_bytes(Bytes::from_bytes_vec(saved.optimizer)).map_err(|error| anyhow!("cannot resume: {error}"))?;
+        optimizer = optimizer
+            .from_bytes(Bytes::from_bytes_vec(saved.optimizer))
+            .map_err(|error| anyhow!("cannot resume: {error}"))?;
         (start, curve) = (saved.step, saved.curve);
         tracing::info!("resuming from step {start}");
     }
@@ -53,8 +61,11 @@ pub fn train(mut network: Network, schedule: &Schedule, lesson: &impl Lesson, ch
     for step in start..schedule.steps {
         let proceed = lesson.proceed(step);
         if step > start && (!proceed || saved_at.elapsed() >= CHECKPOINT_INTERVAL) {
-            let optimizer = optimizer.into_bytes().map_err(|error| anyhow!("cannot save the optimizer: {error}"))?.to_vec();
-            Checkpoint { step, network: network.to_bytes()?, optimizer, curve: curve.clone() }.write(&path).context("cannot write a checkpoint")?;
+            let optimizer =
+                optimizer.into_bytes().map_err(|error| anyhow!("cannot save the optimizer: {error}"))?.to_vec();
+            Checkpoint { step, network: network.to_bytes()?, optimizer, curve: curve.clone() }
+                .write(&path)
+                .context("cannot write a checkpoint")?;
             saved_at = Instant::now();
         }
         ensure!(proceed, "training was stopped at step {step}");
@@ -66,7 +77,11 @@ pub fn train(mut network: Network, schedule: &Schedule, lesson: &impl Lesson, ch
         let gradients = GradientsParams::from_grads(loss.backward(), &network);
         network = optimizer.step(schedule.rate(step), network, gradients);
         if (step + 1) % schedule.steps.div_ceil(REPORTS) == 0 || step + 1 == schedule.steps {
-            let row: Vec<f32> = [(step + 1) as f32, value].into_iter().chain(figures.into_iter().map(Tensor::into_scalar)).chain(lesson.assess(&network)?).collect();
+            let row: Vec<f32> = [(step + 1) as f32, value]
+                .into_iter()
+                .chain(figures.into_iter().map(Tensor::into_scalar))
+                .chain(lesson.assess(&network)?)
+                .collect();
             tracing::info!("step {}: {:.4?}", step + 1, &row[1..]);
             curve.push(row);
         }
@@ -134,7 +149,9 @@ mod tests {
     #[test]
     fn training_learns_and_resumes_to_the_same_bytes() {
         let schedule = Schedule { steps: 300, learning_rate: 0.02, weight_decay: 0.0, seed: 1 };
-        let run = |folder: &Path, stop_at| train(Network::new(&[1, 16, 16, 1], 1, &device().autodiff()), &schedule, &Square { stop_at }, folder);
+        let run = |folder: &Path, stop_at| {
+            train(Network::new(&[1, 16, 16, 1], 1, &device().autodiff()), &schedule, &Square { stop_at }, folder)
+        };
         let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let (network, curve) = run(whole.path(), u32::MAX).unwrap();
         assert!(curve[19][1] < 1e-3, "{curve:?}");

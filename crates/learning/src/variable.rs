@@ -100,10 +100,12 @@ mod tests {
     #[test]
     fn hgo_on_tensors_gives_the_solver_s_stress() {
         let law = Hgo { mu: 50.0, k1: 20.0, k2: 8.0, kappa: 0.25, bulk: 1e3, volumetric: Volumetric::Quadratic };
-        let (f, fibres) = ([[1.4, 0.1, 0.0], [0.05, 1.1, 0.02], [0.0, -0.1, 0.66]], [[0.8, 0.6, 0.0], [0.8, -0.6, 0.0]]);
+        let (f, fibres) =
+            ([[1.4, 0.1, 0.0], [0.05, 1.1, 0.02], [0.0, -0.1, 0.66]], [[0.8, 0.6, 0.0], [0.8, -0.6, 0.0]]);
         let tape = Tape::default();
         let one = tape.columns(crate::matrix(vec![1.0], 1, &crate::device()))[0];
-        let stress = law.like(one).stress(&f.map(|row| row.map(|x| one * x)), &fibres.map(|fibre| fibre.map(|x| one * x)));
+        let stress =
+            law.like(one).stress(&f.map(|row| row.map(|x| one * x)), &fibres.map(|fibre| fibre.map(|x| one * x)));
         for (found, wanted) in stress.into_iter().zip(law.stress(&f, &fibres)) {
             assert!((f64::from(crate::values(found.tensor()).unwrap()[0]) - wanted).abs() < 0.01);
         }

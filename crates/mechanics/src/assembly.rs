@@ -1,9 +1,10 @@
 //! The model's equations: the residual of equilibrium and its matrix of derivatives.
 
 use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
 
 use crate::cholesky::Precision;
-use crate::element::{Elements, Forces, PAIRS};
+use crate::element::{Elements, Forces, PAIRS, Stiffness};
 use crate::lanes::{LANES, Packed};
 use crate::material::NeoHookean;
 use crate::model::Response;
@@ -104,19 +105,16 @@ impl<'a> Equations<'a> {
         self.forces.fill([0.0; 3]);
         point.stress.clear();
         let mut valid = true;
+        for (elements, laws) in self.domains.iter().zip(&laws) {
+            let compute = |first, out: &mut [Forces]| elements.forces(first, &self.positions, laws, out);
+            in_waves(elements.nodes.len(), 32, Forces::default(), compute, |batch, out| {
+                let used = used_lanes(batch, elements.count);
+                scatter(&mut self.forces, &elements.nodes[batch], &out.nodal, used);
+                point.stress.extend((0..used).map(|lane| out.stress.map(|component| component[lane])));
+                valid &= out.volume.iter().all(|&volume| volume > 0.0);
+            });
+        }
         dispatch!(Level::new(), simd => {
-            let mut out = Forces::default();
-            for (elements, laws) in self.domains.iter().zip(&laws) {
-                for (batch, nodes) in elements.nodes.iter().enumerate() {
-                    elements.forces(simd, batch, &self.positions, laws, &mut out);
-                    let used = used_lanes(batch, elements.count);
-                    scatter(&mut self.forces, nodes, &out.nodal, used);
-                    for lane in 0..used {
-                        point.stress.push(out.stress.map(|component| component[lane]));
-                        valid &= out.volume[lane] > 0.0;
-                    }
-                }
-            }
             for (facets, pressure) in self.surfaces.iter().zip(&self.model.pressures) {
                 let pressure = pressure.value.at(load.time);
                 for (batch, nodes) in facets.nodes.iter().enumerate() {
@@ -146,18 +144,22 @@ impl<'a> Equations<'a> {
     ) {
         let laws = self.prepare(load, displacement);
         matrix.fill(T::default());
-        let mut out = [[[[0.0; LANES]; 3]; 3]; PAIRS];
         for ((elements, laws), slots) in self.domains.iter().zip(&laws).zip(&self.slots) {
-            for (batch, (nodes, slots)) in elements.nodes.iter().zip(slots.chunks(LANES)).enumerate() {
-                elements.stiffness(batch, &self.positions, laws, tension, &mut out);
-                for (lane, slots) in slots.iter().enumerate() {
-                    for ((slot, block), (a, b)) in slots.iter().zip(&out).zip(pairs()) {
+            let compute = |first, out: &mut [Stiffness]| {
+                (first..)
+                    .zip(out)
+                    .for_each(|(batch, out)| elements.stiffness(batch, &self.positions, laws, tension, out));
+            };
+            in_waves(elements.nodes.len(), 4, [Default::default(); PAIRS], compute, |batch, out| {
+                let nodes = &elements.nodes[batch];
+                for (lane, slots) in slots[batch * LANES..].iter().take(LANES).enumerate() {
+                    for ((slot, block), (a, b)) in slots.iter().zip(out).zip(pairs()) {
                         if let Some(slot) = *slot {
                             add_block(matrix, slot, nodes[a][lane] < nodes[b][lane], |i, j| scale * block[i][j][lane]);
                         }
                     }
                 }
-            }
+            });
         }
         for (facets, pressure) in self.surfaces.iter().zip(&self.model.pressures) {
             facets.stiffness(&self.positions, scale * pressure.value.at(load.time), |a, b, block| {
@@ -189,6 +191,27 @@ impl<'a> Equations<'a> {
         domains
             .map(|domain| domain.solids.iter().map(|solid| solid.law.at(load.time)).chain(stiffener).collect())
             .collect()
+    }
+}
+
+/// Computes batches on every thread, `run` at a time, and collects them in order on one, so that
+/// sums do not depend on the number of threads. One wave is collected while the next is computed.
+fn in_waves<T: Copy + Send + Sync>(
+    batches: usize,
+    run: usize,
+    blank: T,
+    compute: impl Fn(usize, &mut [T]) + Sync,
+    mut collect: impl FnMut(usize, &T) + Send,
+) {
+    let wave = run * if rayon::current_num_threads() > 1 { 16 } else { 1 };
+    let (mut computed, mut computing) = (vec![], vec![]);
+    for first in (0..batches + wave).step_by(wave) {
+        computing.resize(wave.min(batches.saturating_sub(first)), blank);
+        rayon::join(
+            || (first.saturating_sub(wave)..).zip(&computed).for_each(|(batch, out)| collect(batch, out)),
+            || computing.par_chunks_mut(run).enumerate().for_each(|(index, out)| compute(first + index * run, out)),
+        );
+        std::mem::swap(&mut computed, &mut computing);
     }
 }
 

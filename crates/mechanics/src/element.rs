@@ -83,9 +83,15 @@ impl Elements {
         self.solids.push(constituent);
     }
 
-    /// f_a = Σ w σ cof(∂x/∂ξ) ∂N_a/∂ξ, with one of `laws` for each solid.
+    /// f_a = Σ w σ cof(∂x/∂ξ) ∂N_a/∂ξ, with one of `laws` for each solid, for the batches from `first` on.
+    pub fn forces(&self, first: usize, positions: &[Vector<f64>], laws: &[Response], out: &mut [Forces]) {
+        dispatch!(Level::new(), simd => for (batch, out) in (first..).zip(out) {
+            self.forces_in_lanes(simd, batch, positions, laws, out);
+        });
+    }
+
     #[inline(always)]
-    pub fn forces<S: Simd>(
+    fn forces_in_lanes<S: Simd>(
         &self,
         simd: S,
         batch: usize,

@@ -9,13 +9,18 @@ mod material;
 mod model;
 mod newton;
 mod ordering;
+mod pace;
 mod pattern;
 mod predictor;
 mod pressure;
 mod real;
 mod shape;
 mod solver;
+mod substitution;
 pub mod tensor;
+#[cfg(test)]
+mod tests;
+mod vectors;
 
 pub use material::{Hgo, Volumetric};
 pub use model::{Curve, Domain, Interpolation, Law, Model, Pressure, Solid, Timed};

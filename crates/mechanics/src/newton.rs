@@ -1,34 +1,38 @@
 //! Equilibrium under one load, by L-BFGS on top of a factorised stiffness matrix.
 //!
-//! A factorisation costs as much as dozens of iterations, so one is kept, across loads too, until
-//! the iterations that it wastes would have paid for a new one. Every choice is made by counting
-//! and none by the clock, so the result is the same on every run.
+//! A factorisation costs as much as twenty iterations, so one is kept, across loads too, for as long
+//! as [`Pace`] advises. Each step lowers the energy, so the equilibrium that is found is stable.
 
 use std::collections::VecDeque;
 
 use crate::assembly::{Equations, Load, Point};
 use crate::cholesky::{Factor, Precision, Structure};
+use crate::pace::{Advice, Pace};
+use crate::vectors::{add_scaled, dot, relative_change};
 use crate::{Effort, SolveError};
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+const SECANTS: usize = 12;
+/// For one load.
+const FACTORISATION_LIMIT: usize = 40;
+/// A line search ends where the energy's slope is this share of what it was.
+const FLAT: f64 = 0.3;
+/// Across a step that changes the stress by less than this, the residual is nearly linear.
+const LINEAR: f64 = 0.05;
 
 pub struct Newton<'a> {
     pub equations: Equations<'a>,
     pub effort: Effort,
-    structure: Structure,
-    factors: Factors,
-    /// Iterations wasted on the present factor, or None if there is none to use.
-    wasted: Option<f64>,
-    /// The cost of a factorisation, in iterations.
-    price: f64,
-    secants: VecDeque<Secant>,
-    tolerance: f64,
-    /// A change in displacement that is rounding error, squared.
-    noise: f64,
     /// The shear modulus of the softest domain.
     pub softness: f64,
+    structure: Structure,
+    factors: Factors,
+    pace: Pace,
+    secants: VecDeque<Secant>,
+    /// How many steps of added tension the last matrix needed to be positive definite.
+    tensioned: u8,
+    /// The norm of a displacement that moves every node by the body's size.
+    size: f64,
+    /// The matrix is stored times this.
     scale: f64,
     interrupted: &'a (dyn Fn() -> bool + Sync),
 }
@@ -61,19 +65,17 @@ impl<'a> Newton<'a> {
         let moduli =
             model.domains.iter().map(|domain| domain.solids.iter().map(|solid| solid.law.shear_modulus(0.0)).sum());
         let softness = moduli.fold(f64::INFINITY, f64::min).max(1e-30);
-        let size = model.nodes.as_flattened().iter().fold(1e-30_f64, |most, x| most.max(x.abs()));
-        tracing::debug!("entries {} work {:e} n {}", structure.entries(), structure.work(), equations.unknowns());
+        let extent = model.nodes.as_flattened().iter().fold(1e-30_f64, |most, x| most.max(x.abs()));
         Ok(Self {
             factors: Factors::Single(Factor::new(&equations.pattern, &structure)),
-            wasted: None,
-            price: knob("PRICE", 10.0 + structure.work() / structure.entries().max(1) as f64 / 20.0),
+            pace: Pace::new(8.0 + structure.work_per_entry() / 24.0, tolerance),
             secants: VecDeque::new(),
-            noise: (1e-13 * size).powi(2) * equations.unknowns() as f64,
+            tensioned: 0,
+            size: extent * (equations.unknowns() as f64).sqrt(),
             // Large entries keep the factor's far corners, which decay fast, clear of slow denormals.
-            scale: 1e18 / (softness * size),
+            scale: 1e18 / (softness * extent),
             effort: Effort::default(),
             softness,
-            tolerance,
             structure,
             equations,
             interrupted,
@@ -85,66 +87,56 @@ impl<'a> Newton<'a> {
         if let Factors::Single(_) = self.factors {
             self.factors = Factors::Double(Factor::new(&self.equations.pattern, &self.structure));
         }
-        self.wasted = None;
+        self.pace.distrust_factor();
     }
 
     /// Moves `point`, which has been evaluated under `load`, to equilibrium.
     pub fn converge(&mut self, load: Load, point: &mut Point) -> Result<(), Stop> {
-        let mut trial = point.clone();
-        let (mut factorisations, mut since_factor) = (0, 0);
-        let (mut previous, mut ratio) = (f64::INFINITY, 0.5_f64);
-        if self.wasted.is_some_and(|wasted| wasted > knob("PAY", 0.5) * self.price) {
-            self.wasted = None;
-        }
-        let free = knob("FREE", 3.0) as usize;
-        loop {
+        let (mut trial, mut factorisations, mut advice) = (point.clone(), 0, self.pace.start_load());
+        while advice != Advice::Converged {
             if (self.interrupted)() {
                 return Err(Stop::Interrupted);
             }
-            if self.wasted.is_none() {
-                if factorisations == knob("MAXF", 40.0) as usize {
+            if advice == Advice::Factorise {
+                if factorisations == FACTORISATION_LIMIT {
                     return Err(Stop::Stuck("the iteration did not settle"));
                 }
-                self.factorise(load, &point.displacement)?;
-                (factorisations, since_factor) = (factorisations + 1, 0);
+                self.factorise(load, &point.displacement, factorisations > 0)?;
+                factorisations += 1;
             }
             let direction = self.direction(&point.residual);
             self.effort.iterations += 1;
-            since_factor += 1;
-            if dot(&direction, &direction) <= self.noise {
-                return Ok(());
+            if dot(&direction, &direction).sqrt() <= 1e-13 * self.size {
+                break;
             }
-            let Some(length) = self.search(load, point, &direction, &mut trial) else {
-                if since_factor == 1 && factorisations > 0 {
+            advice = match self.search(load, point, &direction, &mut trial) {
+                None if advice == Advice::Factorise => {
                     return Err(Stop::Stuck("every step turned an element inside out"));
                 }
-                self.wasted = None;
-                continue;
+                None => Advice::Factorise,
+                Some(_) if dot(&trial.displacement, &trial.displacement).sqrt() > 100.0 * self.size => {
+                    return Err(Stop::Stuck("the displacement grows without bound"));
+                }
+                Some(length) => {
+                    let displacement = relative_change(&point.displacement, &trial.displacement);
+                    let stress = relative_change(point.stress.as_flattened(), trial.stress.as_flattened());
+                    tracing::debug!(
+                        "time {}: a step of {length:.2} changed displacement by {displacement:.1e} and stress by {stress:.1e}",
+                        load.time
+                    );
+                    self.remember(point, &trial);
+                    std::mem::swap(point, &mut trial);
+                    // A step that the search cut short says little about the distance that is left.
+                    self.pace.after(displacement.max(stress / 2.0) / (length / 0.2).min(1.0))
+                }
             };
-            let du = relative_change(&point.displacement, &trial.displacement);
-            let ds = relative_change(point.stress.as_flattened(), trial.stress.as_flattened());
-            let change = du.max(ds * 0.5) / (length / 0.2).min(1.0);
-            tracing::debug!(since_factor, length, du, ds, "t={}", load.time);
-            self.remember(point, &trial);
-            std::mem::swap(point, &mut trial);
-            if previous.is_finite() {
-                ratio = (ratio * (change / previous).clamp(0.05, 1.5)).sqrt();
-            }
-            previous = change;
-            let r = ratio.clamp(knob("RMIN", 0.3), 0.9);
-            if change * r / (1.0 - r) < self.tolerance {
-                return Ok(());
-            }
-            let wasted = self.wasted.unwrap_or(0.0) + f64::from(since_factor > free);
-            let remaining = (self.tolerance / change).ln() / ratio.min(0.99).ln();
-            let near = change < knob("NEAR", 0.02);
-            let due = near && wasted + remaining > knob("MID", 0.7) * self.price && remaining > 3.0;
-            let slow = since_factor as f64 >= knob("PAT", 0.7) * self.price && remaining > knob("REM", 0.7) * self.price;
-            self.wasted = (!(since_factor > free && due || slow || since_factor as f64 > 3.0 * self.price)).then_some(wasted);
         }
+        Ok(())
     }
 
-    fn factorise(&mut self, load: Load, displacement: &[f64]) -> Result<(), Stop> {
+    /// Where the body is unstable, tension is added to the matrix alone until it is positive
+    /// definite. With `again`, that starts just below what the last matrix needed.
+    fn factorise(&mut self, load: Load, displacement: &[f64], again: bool) -> Result<(), Stop> {
         fn attempt<T: Precision>(
             factor: &mut Factor<T>,
             equations: &mut Equations,
@@ -155,10 +147,9 @@ impl<'a> Newton<'a> {
             factor.factorise(&equations.pattern, structure)
         }
         self.secants.clear();
-        for tension in
-            std::iter::once(0.0).chain((0..10).map(|power| knob("TENS", 0.05) * 4_f64.powi(power) * self.softness))
-        {
+        for level in if again { self.tensioned.saturating_sub(1) } else { 0 }..12 {
             self.effort.factorisations += 1;
+            let tension = if level == 0 { 0.0 } else { 0.01 * 4_f64.powi(level.into()) * self.softness };
             let at = (load, displacement, tension, self.scale);
             let definite = match &mut self.factors {
                 Factors::Single(factor) => attempt(factor, &mut self.equations, &self.structure, at),
@@ -166,15 +157,16 @@ impl<'a> Newton<'a> {
             };
             tracing::debug!(tension, definite, "factorised");
             if definite {
-                self.wasted = Some(0.0);
+                self.tensioned = level;
+                self.pace.factorised();
                 return Ok(());
             }
         }
-        Err(Stop::Stuck("the stiffness matrix is singular: is the body held in every direction?"))
+        Err(Stop::Stuck("the stiffness matrix is singular; is the body held in every direction?"))
     }
 
     /// The two-loop recursion of L-BFGS.
-    fn direction(&mut self, residual: &[f64]) -> Vec<f64> {
+    fn direction(&self, residual: &[f64]) -> Vec<f64> {
         let mut direction: Vec<f64> = residual.iter().map(|r| -r).collect();
         let mut shares = vec![];
         for secant in self.secants.iter().rev() {
@@ -182,7 +174,7 @@ impl<'a> Newton<'a> {
             add_scaled(&mut direction, &secant.change, -share);
             shares.push(share);
         }
-        match &mut self.factors {
+        match &self.factors {
             Factors::Single(factor) => factor.solve(&self.structure, self.scale, &mut direction),
             Factors::Double(factor) => factor.solve(&self.structure, self.scale, &mut direction),
         }
@@ -193,38 +185,41 @@ impl<'a> Newton<'a> {
         direction
     }
 
-    /// Leaves in `trial` a point along `direction` where the energy's slope has flattened.
+    /// Leaves in `trial` a point along `direction` where the energy's slope has flattened, and
+    /// returns how far along that is. Slopes are relative to the first, which is −1.
     fn search(&mut self, load: Load, point: &Point, direction: &[f64], trial: &mut Point) -> Option<f64> {
         let descent = -dot(direction, &point.residual);
-        let (mut low, mut high) = ((0.0, -1.0), None::<(f64, f64)>);
-        let mut length = 1.0;
-        let flat = knob("FLAT", 0.5);
+        let (mut low, mut high, mut length) = ((0.0, -1.0), None::<(f64, f64)>, 1.0);
         for attempt in 0..20 {
             trial.displacement.copy_from_slice(&point.displacement);
             add_scaled(&mut trial.displacement, direction, length);
             self.effort.evaluations += 1;
-            let valid = self.equations.evaluate(load, trial);
-            let slope = if valid { dot(direction, &trial.residual) / descent } else { f64::INFINITY };
-            if attempt == 0 && (-0.75..9.0).contains(&slope) && relative_change(point.stress.as_flattened(), trial.stress.as_flattened()) < knob("LIN", 0.05) {
-                let length = 1.0 / (1.0 + slope);
-                trial.blend(point, length);
-                return Some(length);
+            let slope = if self.equations.evaluate(load, trial) {
+                dot(direction, &trial.residual) / descent
+            } else {
+                f64::INFINITY
+            };
+            if attempt == 0
+                && (-0.75..9.0).contains(&slope)
+                && relative_change(point.stress.as_flattened(), trial.stress.as_flattened()) < LINEAR
+            {
+                trial.blend(point, 1.0 / (1.0 + slope));
+                return Some(1.0 / (1.0 + slope));
             }
-            if slope.abs() <= flat || (slope < 0.0 && (attempt >= 6 || length >= 8.0)) {
+            if slope.abs() <= FLAT || (slope < 0.0 && (attempt >= 6 || length >= 8.0)) {
                 return Some(length);
             }
             if slope < 0.0 {
-                low = (length, slope);
+                low = (length, slope)
             } else {
-                high = Some((length, slope));
+                high = Some((length, slope))
             }
             length = match high {
-                None => length * (1.0 / (1.0 + slope).max(0.25)),
+                None => length / (1.0 + slope).max(0.25),
                 Some(high) => {
                     // A steep slope comes from the quartic energy of a change in volume.
                     let share = low.1 / (low.1 - high.1);
-                    let share = if high.1 > 3.0 { share.cbrt() * 0.7 } else { share };
-                    low.0 + (high.0 - low.0) * share.clamp(0.2, 0.9)
+                    low.0 + (high.0 - low.0) * if high.1 > 3.0 { share.cbrt() * 0.7 } else { share }.clamp(0.2, 0.9)
                 }
             };
         }
@@ -233,42 +228,14 @@ impl<'a> Newton<'a> {
 
     fn remember(&mut self, from: &Point, to: &Point) {
         let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| b - a).collect::<Vec<f64>>();
-        let step = difference(&from.displacement, &to.displacement);
-        let change = difference(&from.residual, &to.residual);
+        let (step, change) =
+            (difference(&from.displacement, &to.displacement), difference(&from.residual, &to.residual));
         let curvature = dot(&step, &change);
         if curvature > 0.0 {
-            if self.secants.len() == knob("MEM", 12.0) as usize {
+            if self.secants.len() == SECANTS {
                 self.secants.pop_front();
             }
             self.secants.push_back(Secant { step, change, weight: curvature.recip() });
         }
-    }
-}
-
-fn relative_change(from: &[f64], to: &[f64]) -> f64 {
-    let change = sum_of(from, to, |a, b| (a - b) * (a - b));
-    (change / dot(to, to).max(f64::MIN_POSITIVE)).sqrt()
-}
-
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    sum_of(a, b, |a, b| a * b)
-}
-
-/// Eight running sums, which the compiler may keep in SIMD registers.
-#[inline(always)]
-fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += term(a[lane], b[lane]);
-        }
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum::<f64>()
-}
-
-pub fn add_scaled(sum: &mut [f64], x: &[f64], factor: f64) {
-    for (sum, x) in sum.iter_mut().zip(x) {
-        *sum += factor * x;
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use crate::Model;
-use crate::newton::add_scaled;
+use crate::vectors::add_scaled;
+
+const POINTS: usize = 4;
 
 #[derive(Default)]
 pub struct Predictor {
@@ -14,20 +16,32 @@ pub struct Predictor {
 impl Predictor {
     pub fn push(&mut self, time: f64, displacement: &[f64]) {
         self.history.push_front((time, displacement.to_vec()));
-        self.history.truncate(crate::newton::knob("ORD", 4.0) as usize);
+        self.history.truncate(POINTS);
     }
 
     /// A polynomial in time, and one in the logarithm of the load, which suits tissue that
     /// stiffens exponentially. Each goes through as many solutions as the loads allow.
     pub fn guesses(&self, model: &Model, time: f64) -> Vec<Vec<f64>> {
-        let times: Vec<f64> = [time].into_iter().chain(self.history.iter().take(self.smooth_run(model, time)).map(|(t, _)| *t)).collect();
+        let times: Vec<f64> =
+            [time].into_iter().chain(self.history.iter().take(self.smooth_run(model, time)).map(|(t, _)| *t)).collect();
         if times.len() < 3 {
             return vec![];
         }
         let drivers: Vec<Vec<f64>> = times.iter().map(|&t| model.drivers(t)).collect();
         let load = drivers[0].iter().zip(&drivers[1]).position(|(now, before)| now != before);
-        let logs = load.map(|load| drivers.iter().map(|all| (all[load] / drivers[0][load]).ln()).take_while(|log| log.is_finite()).collect::<Vec<_>>());
-        [Some(times), logs].iter().flatten().filter(|places| places.len() >= 3).map(|places| self.extrapolate(places[0], &places[1..])).collect()
+        let logs = load.map(|load| {
+            drivers
+                .iter()
+                .map(|all| (all[load] / drivers[0][load]).ln())
+                .take_while(|log| log.is_finite())
+                .collect::<Vec<_>>()
+        });
+        [Some(times), logs]
+            .iter()
+            .flatten()
+            .filter(|places| places.len() >= 3)
+            .map(|places| self.extrapolate(places[0], &places[1..]))
+            .collect()
     }
 
     /// Lagrange's polynomial at `target`, through the newest solutions at `places`.

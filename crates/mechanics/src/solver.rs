@@ -2,10 +2,11 @@
 
 use crate::Model;
 use crate::assembly::{Equations, Load, Point};
-use crate::newton::{Newton, Stop, dot};
+use crate::newton::{Newton, Stop};
 use crate::predictor::Predictor;
 use crate::shape::jacobian;
 use crate::tensor::{Symmetric, Vector, determinant};
+use crate::vectors::dot;
 
 /// How many times a step may be halved.
 const CUTS: usize = 6;
@@ -43,7 +44,7 @@ pub enum SolveError {
     #[error("an element is flat, folded or inside out before any load")]
     Inverted { element: usize },
     #[error(
-        "the model is too large: the limit is {} nodes and 2^31 entries in the factorised matrix",
+        "the model is too large: the limit is {} nodes and 2^30 entries in the factorised matrix",
         Solver::NODE_LIMIT
     )]
     TooLarge,
@@ -132,9 +133,12 @@ impl<'a> Solver<'a> {
         let evaluate = |(displacement, handicap): (Vec<f64>, f64)| {
             let mut point = Point { displacement, ..Point::default() };
             self.newton.effort.evaluations += 1;
-            self.newton.equations.evaluate(load, &mut point).then(|| (handicap * dot(&point.residual, &point.residual), point))
+            self.newton
+                .equations
+                .evaluate(load, &mut point)
+                .then(|| (handicap * dot(&point.residual, &point.residual), point))
         };
-        let still = (self.point.displacement.clone(), crate::newton::knob("GUESS", 100.0));
+        let still = (self.point.displacement.clone(), 1e4);
         let all = guesses.into_iter().map(|guess| (guess, 1.0)).chain([still]);
         all.filter_map(evaluate).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, point)| point)
     }

@@ -112,7 +112,9 @@ pub fn project_path(path: &str) -> Result<String, String> {
             Component::CurDir => {}
             Component::ParentDir if parts.pop().is_some() => {}
             _ => {
-                return Err(format!("`{path}` leaves the project; use a path inside it, or a link that lies inside it"));
+                return Err(format!(
+                    "`{path}` leaves the project; use a path inside it, or a link that lies inside it"
+                ));
             }
         }
     }

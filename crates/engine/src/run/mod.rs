@@ -120,7 +120,9 @@ impl<'a> Context<'a> {
 
 pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) -> Result<Report, RunError> {
     let (context, _lock) = Context::new(project, options, observer)?;
-    let (graph, targets) = (&project.graph, project.targets(&options.targets)?);
+    let (graph, mut targets) = (&project.graph, project.targets(&options.targets)?);
+    // The one that builds on most is the run's result, and is reported last.
+    targets.sort_by_cached_key(|&id| graph.upstream(&[id]).len());
     let (started, clock) = (SystemTime::now(), Instant::now());
     let mut report = passes(&context, &targets)?;
     let done = |id: &StageId| {
