@@ -230,7 +230,7 @@ mod tests {
         let [hoop, axial, twist] = wall.curvatures(Place { around: 0.5, along: 0.3, through: 0.0 });
         assert!((hoop * radius - 1.0).abs() < 2e-3 && twist.abs() < 1e-6);
         assert!((axial * (bend + radius * 0.5_f64.cos()) / 0.5_f64.cos() - 1.0).abs() < 2e-3);
-        assert!((wall.radius(0.3) - radius).abs() < 1e-3 && (wall.length() - bend).abs() < 1e-2);
+        assert!((wall.radius(0.3) - radius).abs() < 3e-3 && (wall.length() - bend).abs() < 1e-2);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Gives the program the fingerprint of each crate's code, as `CODE_<CRATE>`.
 
 mod fingerprint;
+mod gmsh_library;
 
 use std::path::Path;
 
@@ -11,6 +12,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-changed={}", root.join(watched).display());
     }
     let features: Vec<String> = std::env::var("CARGO_CFG_FEATURE")?.split(',').map(str::to_owned).collect();
+    if features.iter().any(|feature| feature == "gmsh-sys") {
+        gmsh_library::check()?;
+    }
     for (name, fingerprint) in fingerprint::all(root, &features)? {
         println!("cargo::rustc-env=CODE_{}={fingerprint}", name.replace('-', "_").to_uppercase());
     }

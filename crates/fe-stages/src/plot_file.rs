@@ -34,12 +34,8 @@ impl Kind for PlotFile {
         let (name, copy) = (template::fill_path(&self.file, task.row())?, task.folder()?.join("plot.xplt"));
         task.files().copy(&name, &copy)?;
         let read = || {
-            let (mut plot, mut results, mut last) = (Plot::open(&copy)?, Results::new(task, ("time", "")), None);
-            while let Some(state) = plot.next_state()? {
-                last = Some(state.time);
-                results.add(state)?;
-            }
-            let last = last.context("it holds no solved state")?;
+            let (mut plot, mut results) = (Plot::open(&copy)?, Results::new(task, ("time", "")));
+            let last = results.add_all(&mut plot)?;
             ensure!(
                 self.partial || !plot.cut_short,
                 "it is cut short after time {last}; `partial = true` takes the states up to there"

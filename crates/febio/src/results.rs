@@ -1,13 +1,15 @@
 //! States as tables, written as they come, whichever solver made them.
 
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::{BufRead, BufWriter};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mesh::{Field, Mesh};
 use stage::Task;
 use tables::TableWriter;
+
+use crate::Plot;
 
 /// The variables at one time.
 pub struct State {
@@ -41,6 +43,16 @@ impl<'a> Results<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Returns the time of the last state.
+    pub fn add_all(&mut self, plot: &mut Plot<impl BufRead>) -> Result<f64> {
+        let mut last = None;
+        while let Some(state) = plot.next_state()? {
+            last = Some(state.time);
+            self.add(state)?;
+        }
+        last.context("it holds no solved state")
     }
 
     /// Makes them the task's outputs, with the mesh's own tables after them.

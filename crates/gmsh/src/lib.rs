@@ -11,11 +11,13 @@ use stage::{Task, Tool};
 
 const OUTPUT: &str = "pipeline-mesh.msh";
 
-/// The program is `GMSH`, else `gmsh` on the path.
+/// The program is `GMSH`, else `gmsh` on the path or, with the `gmsh-sys` feature, our own worker.
 pub fn tool() -> Tool {
+    let worker = std::env::current_exe().ok().filter(|_| cfg!(feature = "gmsh-sys"));
+    let default = worker.map_or("gmsh".into(), |own| own.with_file_name("pipeline-gmsh").display().to_string());
     Tool {
         name: "gmsh".into(),
-        program: std::env::var("GMSH").unwrap_or("gmsh".into()),
+        program: std::env::var("GMSH").unwrap_or(default),
         version_arguments: &["--version"],
         libraries: &[],
         hint: "Install it with `apt install gmsh`, `brew install gmsh` or `conda install -c conda-forge gmsh`, or set GMSH.",
@@ -31,10 +33,12 @@ pub fn mesh(task: &dyn Task, script: &Path, dimension: u8, order: u8) -> Result<
     command.arg(Path::new(".").join(script)).arg(format!("-{dimension}")).args(["-order", &order.to_string()]);
     command.args(["-format", "msh41", "-nt", "1", "-v", "3", "-o", OUTPUT]);
     let ending = task.execute(&mut command)?;
-    let error =
-        ending.tail.lines().find_map(|line| line.strip_prefix("Error")).map(|line| line.trim_start_matches([' ', ':']));
-    match error {
-        Some(message) => bail!("Gmsh: {message}"),
+    let errors =
+        ending.tail.lines().filter_map(|line| Some(line.strip_prefix("Error")?.trim_start_matches([' ', ':'])));
+    // After its errors it prints a summary of them, under a rule.
+    let errors: Vec<&str> = errors.take_while(|line| !line.starts_with("---")).take(3).collect();
+    match errors.first() {
+        Some(_) => bail!("Gmsh: {}", errors.join("; ")),
         None if !ending.status.success() => bail!("Gmsh {ending}\n{}", ending.last_lines(5)),
         None => msh::parse(&String::from_utf8_lossy(&fs::read(folder.join(OUTPUT)).context("Gmsh wrote no mesh")?))
             .context("Gmsh's mesh"),

@@ -27,7 +27,7 @@ impl Network {
         let mut parameter = |values: Vec<f32>, width: usize| {
             Param::initialized(
                 ParamId::from(ids.next().unwrap_or(0)),
-                crate::matrix(values, width, device).require_grad(),
+                crate::matrix(values, width, device).set_require_grad(device.is_autodiff()),
             )
         };
         let layers = sizes.windows(2).enumerate().map(|(index, pair)| {

@@ -60,6 +60,9 @@ pub struct Plot<R> {
     pub cut_short: bool,
     /// Those of nodes, then those of elements.
     variables: [Vec<Variable>; 2],
+    /// A state that was read before its turn, and whether it is flagged.
+    ahead: Option<(State, bool)>,
+    last_time: f64,
 }
 
 impl Plot<BufReader<File>> {
@@ -72,8 +75,15 @@ impl<R: BufRead> Plot<R> {
     pub fn read(mut reader: R) -> Result<Self> {
         let mut magic = [0; 4];
         ensure!(reader.read_exact(&mut magic).is_ok() && &magic == b"BEF\0", "this is not an FEBio plot file");
-        let mut plot =
-            Self { reader, mesh: Mesh::default(), units: None, cut_short: false, variables: Default::default() };
+        let mut plot = Self {
+            reader,
+            mesh: Mesh::default(),
+            units: None,
+            cut_short: false,
+            variables: Default::default(),
+            ahead: None,
+            last_time: 0.0,
+        };
         let bytes = plot.expect(ROOT, "header")?;
         let root = Chunk { tag: ROOT, bytes: &bytes };
         let version = root.child(HEADER)?.word(VERSION)?;
@@ -97,30 +107,53 @@ impl<R: BufRead> Plot<R> {
         Ok(plot)
     }
 
-    /// The next converged state after the start, with its nodal and element variables.
+    /// The next solved state after the start, with its nodal and element variables.
+    ///
+    /// FEBio flags the states that it writes between steps: trial iterations, but also the one of
+    /// PLOT_FINAL. So a flagged state counts unless a later one takes it back, or it is the last of
+    /// several trials at its time.
     pub fn next_state(&mut self) -> Result<Option<State>> {
-        while let Some((tag, bytes)) = self.next_chunk()? {
-            ensure!(tag != MESH, "its mesh changes during the run, so its states do not fit one table");
-            ensure!(tag == STATE, "it is corrupt: chunk {tag:#010x} stands where a state should");
-            let state = Chunk { tag, bytes: &bytes };
-            let header = state.child(STATE_HEADER)?;
-            // Through its shortest decimal, so that the deck's 0.1 is 0.1 again.
-            let time: f64 = f32::from_bits(header.word(TIME)?).to_string().parse()?;
-            if time == 0.0 || header.find(STATUS)?.is_some_and(|status| status.words().any(|word| word != 0)) {
+        let mut retried = false;
+        loop {
+            let Some((state, flagged)) =
+                self.ahead.take().map_or_else(|| self.read_state(), |ahead| Ok(Some(ahead)))?
+            else {
+                return Ok(None);
+            };
+            if state.time == self.last_time {
                 continue;
             }
-            let mut fields = vec![];
-            for (variables, tag) in self.variables.iter().zip([NODE_DATA, ELEMENT_DATA]) {
-                for entry in state.child(STATE_DATA)?.list(tag)? {
-                    let variable = variables
-                        .get((entry.word(VARIABLE_ID)? as usize).wrapping_sub(1))
-                        .context("a state holds an undeclared variable")?;
-                    fields.extend(variable.field(&self.mesh, tag == NODE_DATA, &entry.list(VARIABLE_DATA)?)?);
+            if flagged {
+                self.ahead = self.read_state()?;
+                if self.ahead.as_ref().map_or(retried, |(next, _)| next.time <= state.time) {
+                    retried = true;
+                    continue;
                 }
             }
-            return Ok(Some(State { time, fields }));
+            self.last_time = state.time;
+            return Ok(Some(state));
         }
-        Ok(None)
+    }
+
+    fn read_state(&mut self) -> Result<Option<(State, bool)>> {
+        let Some((tag, bytes)) = self.next_chunk()? else { return Ok(None) };
+        ensure!(tag != MESH, "its mesh changes during the run, so its states do not fit one table");
+        ensure!(tag == STATE, "it is corrupt: chunk {tag:#010x} stands where a state should");
+        let state = Chunk { tag, bytes: &bytes };
+        let header = state.child(STATE_HEADER)?;
+        // Through its shortest decimal, so that the deck's 0.1 is 0.1 again.
+        let time: f64 = f32::from_bits(header.word(TIME)?).to_string().parse()?;
+        let flagged = header.find(STATUS)?.is_some_and(|status| status.words().any(|word| word != 0));
+        let mut fields = vec![];
+        for (variables, tag) in self.variables.iter().zip([NODE_DATA, ELEMENT_DATA]) {
+            for entry in state.child(STATE_DATA)?.list(tag)? {
+                let variable = variables
+                    .get((entry.word(VARIABLE_ID)? as usize).wrapping_sub(1))
+                    .context("a state holds an undeclared variable")?;
+                fields.extend(variable.field(&self.mesh, tag == NODE_DATA, &entry.list(VARIABLE_DATA)?)?);
+            }
+        }
+        Ok(Some((State { time, fields }, flagged)))
     }
 
     fn expect(&mut self, wanted: u32, name: &str) -> Result<Vec<u8>> {
