@@ -30,6 +30,16 @@ fn explain_and_diff_say_what_changed() {
 }
 
 #[test]
+fn diff_sees_what_a_forced_run_replaced() {
+    let project = Project::new(
+        "[stages.now]\nkind = 'command'\nrun = ['sh', '-c', '(echo pid; echo $$) > t.csv']\noutputs = ['t.csv']",
+    );
+    project.run("p.now");
+    project.run("p.now --force p.now");
+    assert_has(&project.ok("diff"), "table t: pid differs in 1 row");
+}
+
+#[test]
 fn graph_lists_stages_in_order() {
     let project = Project::from_template("sweep");
     assert_snapshot!(project.ok("graph"), @r"

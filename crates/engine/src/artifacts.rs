@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use stage::Artifacts;
-use store::{Artifact, Digest, Store, StoreError};
+use store::{Artifact, Digest, Record, Store, StoreError};
 
 /// Something that a key was made from is no longer there. The run plans again.
 #[derive(Debug, thiserror::Error)]
@@ -62,8 +62,11 @@ impl Listing {
 
 impl<'a> Outputs<'a> {
     pub fn load(store: &'a Store, key: Digest) -> Result<Self> {
-        let record = store.record(key)?.ok_or(Stale::Output { key })?;
-        Ok(Self { store, key, files: Listing::new(record.outputs) })
+        Ok(Self::of(store, key, store.record(key)?.ok_or(Stale::Output { key })?))
+    }
+
+    pub(crate) fn of(store: &'a Store, key: Digest, record: Record) -> Self {
+        Self { store, key, files: Listing::new(record.outputs) }
     }
 
     pub fn size(&self, name: &str) -> Option<u64> {

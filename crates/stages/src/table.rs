@@ -38,6 +38,7 @@ impl Kind for TableFile {
             separator: self.separator,
             decimal: self.decimal,
             text: self.text.clone(),
+            typed_by_hand: true,
         };
         task.write_table("cases", &tables::read(&file, task.files().read(&file)?, &options)?)
     }

@@ -11,6 +11,7 @@ use crate::{Digest, FORMAT_VERSION, Outcome, Record, Result, Staged, Store, Stor
 const SCHEMA: &str = "
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
     CREATE TABLE records (key BLOB PRIMARY KEY, result BLOB NOT NULL, diverged INTEGER NOT NULL, body TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE superseded (key BLOB, result BLOB, body TEXT NOT NULL, PRIMARY KEY (key, result)) WITHOUT ROWID;
     CREATE TABLE failures (key BLOB PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL);
     CREATE TABLE memos (subject TEXT PRIMARY KEY, stamp TEXT NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
@@ -61,7 +62,12 @@ impl Store {
                 if let Outcome::Failed(_) = record.outcome {
                     transaction.prepare_cached("REPLACE INTO failures VALUES (?, ?)")?.execute(params![key, body])?;
                 } else {
-                    let row = params![key, record.result(), record.outcome != Outcome::Done, body];
+                    // Past runs still refer to what a key gave before it was forced.
+                    let keep =
+                        "REPLACE INTO superseded SELECT key, result, body FROM records WHERE key = ? AND result != ?";
+                    let result = record.result();
+                    transaction.prepare_cached(keep)?.execute([key, &result])?;
+                    let row = params![key, result, record.outcome != Outcome::Done, body];
                     transaction.prepare_cached("REPLACE INTO records VALUES (?, ?, ?, ?)")?.execute(row)?;
                 }
             }
@@ -78,13 +84,19 @@ impl Store {
     pub fn record(&self, key: Digest) -> Result<Option<Record>> {
         match self.rehearsal.as_ref().and_then(|rehearsal| hold(rehearsal).records.get(&key).cloned()) {
             Some(record) => Ok(Some(record)),
-            None => self.body("SELECT body FROM records WHERE key = ?", key),
+            None => self.body("SELECT body FROM records WHERE key = ?", &[key]),
         }
+    }
+
+    /// The record of `key` that had this result, whether or not it is still the current one.
+    pub(crate) fn past_record(&self, key: Digest, result: Digest) -> Result<Option<Record>> {
+        let sql = "SELECT body FROM records WHERE key = ?1 AND result = ?2 UNION ALL SELECT body FROM superseded WHERE key = ?1 AND result = ?2";
+        self.body(sql, &[key, result])
     }
 
     /// The last attempt at `key` that crashed.
     pub fn failure(&self, key: Digest) -> Result<Option<Record>> {
-        self.body("SELECT body FROM failures WHERE key = ?", key)
+        self.body("SELECT body FROM failures WHERE key = ?", &[key])
     }
 
     /// Turns keys into misses.
@@ -128,9 +140,11 @@ impl Store {
         Ok(result)
     }
 
-    fn body(&self, sql: &str, key: Digest) -> Result<Option<Record>> {
-        let body: Option<String> =
-            hold(&self.reader).prepare_cached(sql)?.query_row([key], |row| row.get(0)).optional()?;
+    fn body(&self, sql: &str, digests: &[Digest]) -> Result<Option<Record>> {
+        let body: Option<String> = hold(&self.reader)
+            .prepare_cached(sql)?
+            .query_row(rusqlite::params_from_iter(digests), |row| row.get(0))
+            .optional()?;
         Ok(body.map(|body| serde_json::from_str(&body)).transpose()?)
     }
 }

@@ -61,6 +61,8 @@ pub struct ManifestTask {
     pub case: Option<String>,
     /// None if its inputs were never ready.
     pub key: Option<Digest>,
+    /// See [`Record::result`]. None unless it succeeded or diverged.
+    pub result: Option<Digest>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crashed: bool,
 }
@@ -84,7 +86,7 @@ impl Store {
     pub fn outcome_of(&self, task: &ManifestTask) -> Result<Option<Record>> {
         match task.key {
             Some(key) if task.crashed => self.failure(key),
-            Some(key) => self.record(key),
+            Some(key) => task.result.map_or(Ok(None), |result| self.past_record(key, result)),
             None => Ok(None),
         }
     }

@@ -1,9 +1,14 @@
 //! Tables as text, for programs and for people.
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
 use comfy_table::{CellAlignment, presets};
 
+use crate::value::shortest;
 use crate::{Column, Table, Value};
 
 /// What a spreadsheet takes for the start of a formula.
@@ -19,12 +24,21 @@ impl Table {
         };
         let mut writer = csv::Writer::from_writer(out);
         writer.write_record(self.names().map(|name| guarded(name.to_owned()))).map_err(io)?;
+        let (mut digits, mut text) = (ryu::Buffer::new(), String::new());
         for row in 0..self.rows() {
-            let cells = self.columns().iter().map(|column| match column.cell(row) {
-                Value::Text(text) => guarded(text),
-                other => other.to_string(),
-            });
-            writer.write_record(cells).map_err(io)?;
+            for column in self.columns() {
+                text.clear();
+                match column.values.as_primitive_opt::<Float32Type>().filter(|values| values.is_valid(row)) {
+                    // Solves have millions of these, so they skip the detour through a cell.
+                    Some(values) => text.push_str(shortest(&mut digits, values.value(row))),
+                    None => match column.cell(row) {
+                        Value::Text(own) => text = guarded(own),
+                        other => write!(text, "{other}").map_err(io::Error::other)?,
+                    },
+                }
+                writer.write_field(&text).map_err(io)?;
+            }
+            writer.write_record(None::<&[u8]>).map_err(io)?;
         }
         writer.flush()
     }

@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use crate::render::FORMULA_STARTS;
 use crate::{Column, Decimal, Table, TableError, Value, find_name};
 
@@ -13,13 +10,15 @@ const COLUMN_LIMIT: usize = 16_384;
 const GAPS: [&str; 8] = ["", "na", "n/a", "#n/a", "null", "none", "-", "\u{2013}"];
 
 /// What to assume where a file does not speak for itself.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     pub sheet: Option<String>,
     pub header_line: Option<u64>,
     pub separator: Option<char>,
     pub decimal: Option<Decimal>,
     pub text: Vec<String>,
+    /// Refuses a stray word among numbers, which in a typed sheet is a slip and not a label.
+    pub typed_by_hand: bool,
 }
 
 /// Rows that are not empty, without the empty cells at their ends.
@@ -56,7 +55,8 @@ impl Sheet {
         if self.ends.len() > CELL_LIMIT || row.width > COLUMN_LIMIT {
             return Err(at(&row, format!("a sheet is limited to {COLUMN_LIMIT} columns and {CELL_LIMIT} cells")));
         }
-        self.rows.extend((row.width > 0).then_some(row));
+        let filled = !self.cells(&row).all(is_gap) || row.written == 1 && row.width == 1;
+        self.rows.extend(filled.then_some(row));
         Ok(())
     }
 
@@ -84,6 +84,11 @@ impl Sheet {
         }
         let numeric: Vec<usize> =
             (0..header.width).filter(|&index| !as_text[index] && self.is_numeric(&body, index)).collect();
+        let label =
+            |index: usize| ["case", "id", "name"].iter().any(|label| headings[index].0.eq_ignore_ascii_case(label));
+        for index in (0..header.width).filter(|&index| options.typed_by_hand && !as_text[index] && !label(index)) {
+            self.check_strays(&body, index, headings[index].0)?;
+        }
         let decimal = options.decimal.map_or_else(|| self.decimal(&body, &numeric), Ok)?;
 
         let mut columns = vec![];
@@ -181,6 +186,19 @@ impl Sheet {
         Ok(())
     }
 
+    fn check_strays(&self, body: &[Row], index: usize, name: &str) -> Result<(), TableError> {
+        let numbers = body.iter().filter(|row| is_number(self.cell(row, index))).count();
+        let stray = |row: &&Row| {
+            let cell = self.cell(row, index);
+            !is_gap(cell) && !is_number(cell) && !cell.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        let Some(row) = body.iter().find(stray).filter(|_| numbers >= body.iter().filter(stray).count()) else {
+            return Ok(());
+        };
+        let fix = "correct it, or list the column in `text`";
+        Err(at(row, format!("`{}` is not a number, as others in `{name}` are; {fix}", self.cell(row, index))))
+    }
+
     fn is_total(&self, rows: &[Row], index: usize, cell: &str) -> bool {
         let number = |cell: &str| Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell))?.number();
         let sum: f64 = rows.iter().filter_map(|row| number(self.cell(row, index))).sum();
@@ -258,8 +276,12 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Table, String> {
-        crate::read("t.csv", text.as_bytes().to_vec().into(), &ReadOptions::default())
-            .map_err(|error| error.to_string())
+        crate::read(
+            "t.csv",
+            text.as_bytes().to_vec().into(),
+            &ReadOptions { typed_by_hand: true, ..Default::default() },
+        )
+        .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -278,6 +300,7 @@ mod tests {
             "sep=|\nid|radius|n\n007|1 200.5|2\nb|\u{2212}0.25|n/a\n",
             "id\tradius\tn\n007\t1200,5\t2\nb\t-0,25\t\n",
             "Cases, second batch\n\nid, radius, n\n007, 1200.5, 2\n\n,,\nb, -0.25,\n\n",
+            "id,radius,n\n,-,-\n007,1200.5,2\nb,-0.25,\n",
             "Cases,,,\nMay,,,\n,,,\n,id,radius,n\n,007,\"1,200.5\",2\n,b,-2.5E-1,\n",
             "# made by a, b, c\nid,radius,n,\n007,1200.5,2,\nid,radius,n,\nb,-0.25,,\n# end\n",
         ] {
@@ -303,6 +326,7 @@ mod tests {
             ("a,a\n1,2\n", "line 1: two columns are named `a`"),
             ("a,b\nx,1\ny,2\nTotal,3\n", "line 4: `Total` sums up"),
             ("a,b\n1,\"x\n2,y\n", "line 2: a quotation mark"),
+            ("a,b\n1,2\n3,#DIV/0!\n5,6\n", "line 3: `#DIV/0!` is not a number, as others in `b` are"),
             ("\n\n", "there is no table in it"),
         ] {
             let error = read(text).unwrap_err();

@@ -194,9 +194,9 @@ impl Column {
             DataType::Int64 => Value::Int(values.as_primitive::<Int64Type>().value(row)),
             DataType::Float64 => Value::Float(values.as_primitive::<Float64Type>().value(row)),
             // Through its shortest decimal, so that 0.1 does not show as 0.10000000149.
-            DataType::Float32 => {
-                Value::Float(values.as_primitive::<Float32Type>().value(row).to_string().parse().unwrap_or(f64::NAN))
-            }
+            DataType::Float32 => Value::Float(
+                ryu::Buffer::new().format(values.as_primitive::<Float32Type>().value(row)).parse().unwrap_or(f64::NAN),
+            ),
             _ => Value::Text(values.as_string::<i32>().value(row).to_owned()),
         }
     }

@@ -38,9 +38,13 @@ impl fmt::Display for Value {
             Self::Null => Ok(()),
             Self::Bool(value) => write!(f, "{value}"),
             Self::Int(value) => write!(f, "{value}"),
-            Self::Float(value) if *value == 0.0 || (1e-5..1e16).contains(&value.abs()) => write!(f, "{value}"),
-            Self::Float(value) => write!(f, "{value:e}"),
+            Self::Float(value) => f.write_str(shortest(&mut ryu::Buffer::new(), *value)),
             Self::Text(value) => f.write_str(value),
         }
     }
+}
+
+pub fn shortest(buffer: &mut ryu::Buffer, value: impl ryu::Float) -> &str {
+    let text = buffer.format(value);
+    text.strip_suffix(".0").unwrap_or(text)
 }

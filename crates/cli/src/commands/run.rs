@@ -15,6 +15,7 @@ use crate::progress::Progress;
 use crate::words;
 
 const ROWS_SHOWN: usize = 16;
+const COLUMNS_SHOWN: usize = 10;
 /// A longer table is not worth reading just to print its first rows.
 const PREVIEW_BYTES: u64 = 1 << 20;
 
@@ -109,7 +110,8 @@ fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Re
         // A command's CSV need not be a table that we can read.
         let small =
             artifacts.table_file(None).is_ok_and(|file| outputs.size(file).is_some_and(|size| size <= PREVIEW_BYTES));
-        if let Some(Ok(table)) = small.then(|| artifacts.table_or_first(None)) {
+        let table = small.then(|| artifacts.table_or_first(None).ok()).flatten();
+        if let Some(table) = table.filter(|table| table.columns().len() <= COLUMNS_SHOWN) {
             writeln!(out, "\n{}", table.to_terminal(ROWS_SHOWN))?;
         }
     }

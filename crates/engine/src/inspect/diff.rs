@@ -31,13 +31,14 @@ pub fn diff(store: &Store, before: &Run, after: &Run) -> Result<Vec<StageDiff>> 
                 diff.changes = changes(&old.manifest, &new.manifest, |task| {
                     Ok(store.outcome_of(task)?.map(|record| record.ingredients))
                 })?;
-                let earlier: HashMap<_, _> =
-                    old.successes()?.into_iter().map(|(case, _, result)| (case, result)).collect();
-                let differs: Vec<bool> = new
-                    .successes()?
-                    .iter()
-                    .filter_map(|(case, _, result)| Some(earlier.get(case)? != result))
-                    .collect();
+                let results = |run: &StageResults| -> Result<HashMap<_, _>> {
+                    run.successes()
+                        .map(|success| success.map(|(case, result, _)| (case.map(str::to_owned), result)))
+                        .collect()
+                };
+                let earlier = results(&old)?;
+                let differs: Vec<bool> =
+                    results(&new)?.iter().filter_map(|(case, result)| Some(earlier.get(case)? != result)).collect();
                 diff.outputs = (differs.iter().filter(|&&differs| differs).count(), differs.len());
                 if diff.outputs.0 > 0 && earlier.contains_key(&None) {
                     let known = old.table_names()?;

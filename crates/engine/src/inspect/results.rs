@@ -31,23 +31,18 @@ impl<'a> StageResults<'a> {
         Ok(Some(Self { store, run: run.clone(), manifest: store.manifest(digest)? }))
     }
 
-    /// The case, key and result of each task that succeeded.
-    pub fn successes(&self) -> Result<Vec<(Option<&str>, Digest, Digest)>> {
-        let mut successes = vec![];
-        for task in &self.manifest.tasks {
-            if let (Some(key), Some(record)) =
-                (task.key, self.store.outcome_of(task)?.filter(|record| record.outcome == Outcome::Done))
-            {
-                successes.push((task.case.as_deref(), key, record.result()));
-            }
-        }
-        Ok(successes)
+    /// The case, result and outputs of each task that succeeded.
+    pub fn successes(&self) -> impl Iterator<Item = Result<(Option<&str>, Digest, Outputs<'a>)>> {
+        self.manifest.tasks.iter().filter_map(|task| match self.store.outcome_of(task).transpose()? {
+            Ok(record) if record.outcome != Outcome::Done => None,
+            Ok(record) => Some(Ok((task.case.as_deref(), task.result?, Outputs::of(self.store, task.key?, record)))),
+            Err(error) => Some(Err(error.into())),
+        })
     }
 
     pub fn table_names(&self) -> Result<Vec<String>> {
-        let Some(&(_, key, _)) = self.successes()?.first() else { return Ok(vec![]) };
-        let outputs: &dyn Artifacts = &Outputs::load(self.store, key)?;
-        Ok(outputs.table_names().into_iter().map(str::to_owned).collect())
+        let Some((.., outputs)) = self.successes().next().transpose()? else { return Ok(vec![]) };
+        Ok(<dyn Artifacts>::table_names(&outputs).into_iter().map(str::to_owned).collect())
     }
 
     /// The table `name`, or the first. The tables of many tasks are stacked, each after its `case`.
@@ -60,11 +55,14 @@ impl<'a> StageResults<'a> {
             );
         }
         let (mut parts, mut cases) = (vec![], vec![]);
-        for (case, key, _) in self.successes()?.into_iter().filter(|(case, ..)| only.is_none() || *case == only) {
-            let outputs: &dyn Artifacts = &Outputs::load(self.store, key)?;
-            let table = match outputs.table_or_first(name) {
+        for success in self.successes() {
+            let (case, _, outputs) = success?;
+            if only.is_some() && case != only {
+                continue;
+            }
+            let table = match <dyn Artifacts>::table_or_first(&outputs, name) {
                 Err(error) if error.is::<Stale>() => {
-                    self.store.forget(&[key])?;
+                    self.store.forget(&[outputs.key])?;
                     return Err(error).context("run the stage again");
                 }
                 other => other?,

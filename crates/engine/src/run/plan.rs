@@ -177,6 +177,8 @@ impl<'a> Plan<'a> {
                 let task = |(row, slot): (usize, &Slot)| ManifestTask {
                     case: self.label(TaskId { stage: id, row }),
                     key: slot.key,
+                    result: matches!(slot.status, Some(Status::Cached | Status::Ran | Status::Diverged))
+                        .then_some(slot.result),
                     crashed: slot.status == Some(Status::Crashed),
                 };
                 manifests.insert(
