@@ -142,11 +142,16 @@ fn trial_iterations_are_left_out_and_a_final_state_is_not() {
     let usual = reading(&recorded("mixed.xplt"));
     usual.run("p.wall");
     let solved = series(&exported(&usual, "p/wall/stress"), S);
-    for (name, first) in [("mixed_iterations.xplt", 0), ("mixed_final.xplt", 1)] {
+    // The file alone does not say whether its last trial converged.
+    for (name, partial, kept) in [("mixed_iterations.xplt", true, 0..1), ("mixed_final.xplt", false, 1..2)] {
         let project = reading(&recorded(name));
-        project.run("p.wall");
-        assert_eq!(series(&exported(&project, "p/wall/stress"), S), solved[first..], "{name}");
+        project.fails(partial.into(), "run p.wall");
+        project.run("p.wall --set p.wall.partial=true");
+        assert_eq!(series(&exported(&project, "p/wall/stress"), S), solved[kept], "{name}");
     }
+    let project = replaying("cp \"$project/recorded.xplt\" $6");
+    project.write("recorded.xplt", recorded("mixed_iterations.xplt")).run("p.wall");
+    assert_eq!(series(&exported(&project, "p/wall/stress"), S), solved);
 }
 
 #[test]

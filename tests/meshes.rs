@@ -69,3 +69,15 @@ fn gmsh_s_message_is_quoted_and_a_cell_cannot_become_script() {
     assert_has(&project.write("box.geo", "x = {{ size }};\n").fails(1, "run p.box"), "would become code");
     assert_has(&project.write("box.geo", "Point(1) = {0, 0, 0};\nLine(1) = {1 2};\n").fails(1, "run p.box"), "line 2");
 }
+
+#[test]
+fn a_grid_reads_the_same_in_each_encoding_that_vtk_writes_and_damage_is_an_error() {
+    for name in ["text", "inline", "inline_zlib", "appended_base64_zlib", "appended_raw", "appended_raw_zlib"] {
+        let bytes = std::fs::read(crate::project::repository().join(format!("tests/data/vtk/{name}.vtu"))).unwrap();
+        let (mesh, fields) = vtk::read(&bytes).unwrap();
+        assert_eq!((mesh.positions[4], &mesh.blocks[0].nodes[..]), ([1.0; 3], &[0, 1, 2, 3, 1, 2, 3, 4][..]), "{name}");
+        assert!(fields[0].values.iter().copied().eq((0..12_u8).map(|index| f32::from(index) / 4.0)), "{name}");
+        let damaged = (0..bytes.len()).map(|place| [&bytes[..place], b"9", &bytes[place + 1..]].concat());
+        assert!(damaged.filter(|bytes| vtk::read(bytes).is_err()).count() > 100);
+    }
+}

@@ -37,7 +37,7 @@ pub struct Weights {
 
 impl Default for Weights {
     fn default() -> Self {
-        Self { displacement: 0.3, equilibrium: 0.01, traction: 0.03, material: 0.01 }
+        Self { displacement: 0.15, equilibrium: 0.002, traction: 0.01, material: 0.003 }
     }
 }
 
@@ -216,5 +216,53 @@ impl Collocation {
             [1.0 - on_surface, on_surface, 0.0],
         ];
         self.givens.extend(rest.as_flattened().iter().map(narrow));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aorta::{Standard, Tissue, Wall, harmonics};
+    use glam::DVec3;
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::features::Features;
+
+    /// An untrained network gives Laplace's stresses and no displacement. In a straight tube at its
+    /// imaging pressure that satisfies the law, but has no radial stress to bear the pressure.
+    #[test]
+    fn the_terms_of_an_untrained_network_are_those_of_a_thin_tube() {
+        let wall = Wall::new(
+            |along| move |around: f64| DVec3::new(20.0 * around.cos(), 20.0 * around.sin(), 80.0 * along),
+            2.0,
+        );
+        let law = Hgo { mu: 50.0, k1: 20.0, k2: 8.0, kappa: 0.25, bulk: 1e4, volumetric: Volumetric::Quadratic };
+        let (tissue, features) = (
+            Tissue { law, fibre_angle_deg: 40.0, reference_mmhg: 80.0 },
+            Features::new(&wall, &harmonics::encode(&wall).coefficients),
+        );
+        let loadings = vec![features.loading(&tissue, 80.0)];
+        let field = vec![PRIOR.map(|value| value * 1.1 * loadings[0].stress_kpa as f32); grid::POINTS];
+        let cases = [Case {
+            label: String::new(),
+            standard: Standard { wall, tissue, pressures_mmhg: vec![80.0], fields: vec![field] },
+            features,
+            loadings,
+        }];
+        let loss = Loss {
+            cases: &cases,
+            weights: Weights::default(),
+            data_points: 16,
+            collocation_points: 400,
+            device: learning::device(),
+        };
+        let (_, terms) =
+            loss.on_batch(&crate::pinn::network(8, 2, 0, &loss.device), &mut rand_chacha::ChaCha8Rng::seed_from_u64(0));
+        let floor = 1e-5_f32.sqrt();
+        // The hoop stress over r, with r at mid-wall; and t / r on half of the surface points.
+        let expected = [0.1 * 1.25_f32.sqrt(), floor, floor, 20.0 / 21.0, (0.1 + floor) / 2.0, floor];
+        for (found, expected) in terms.into_iter().map(Tensor::into_scalar::<f32>).zip(expected) {
+            assert!((found / expected - 1.0).abs() < 0.01, "{found} against {expected}");
+        }
     }
 }

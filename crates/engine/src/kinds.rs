@@ -12,10 +12,13 @@ use crate::definition::Node;
 #[derive(Default)]
 pub struct Kinds(pub(crate) BTreeMap<&'static str, Entry>);
 
+/// See [`Node::parse`].
+type Parse = fn(&Node, &[&str]) -> Result<Box<dyn AnyKind>, DefinitionError>;
+
 pub struct Entry {
     /// The fingerprint of the code that it runs.
     pub code: &'static str,
-    pub parse: fn(&Node, &[&str]) -> Result<Box<dyn AnyKind>, DefinitionError>,
+    pub parse: Parse,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
     tables: &'static [&'static tables::Schema],
 }

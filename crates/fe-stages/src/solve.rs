@@ -83,6 +83,7 @@ impl Kind for Solve {
         drop(texts);
         let path = febio::run(task, Path::new(&main))?;
         let mut plot = Plot::open(&path).context("FEBio's plot file; does the deck have <plotfile type=\"febio\">?")?;
+        plot.run_succeeded = true;
         results.add_all(&mut plot).context("FEBio's plot file")?;
         ensure!(!plot.cut_short, "FEBio's plot file is cut short; is the disk full?");
         results.finish(Some(&plot.mesh))?;

@@ -66,11 +66,13 @@ impl<T: Real> Hgo<T> {
         let shear = trace(&stress) * per_j * (1.0 / 3.0);
         add_isotropic(c, p + j * stiffness - shear * (2.0 / 3.0), shear - p);
         let s = scaled(&deviator(&stress), per_j * (-2.0 / 3.0));
-        for normal in 0..3 {
-            for other in 0..6 {
-                c[normal][other] = c[normal][other] + s[other];
-                c[other][normal] = c[other][normal] + s[other];
+        for (row, &entry) in c.iter_mut().zip(&s) {
+            for c in &mut row[..3] {
+                *c = *c + entry;
             }
+        }
+        for row in &mut c[..3] {
+            add_scaled(row, &s, j.constant(1.0));
         }
         for (structure, modulus) in &fibres {
             let h = deviator(structure);

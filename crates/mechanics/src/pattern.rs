@@ -59,10 +59,10 @@ impl Pattern {
     /// Replaces the rows and columns of the `held` unknowns with those of `diagonal` times I.
     pub fn hold<T: Copy + Default>(&self, values: &mut [T], held: &[bool], diagonal: T) {
         for (column, range) in self.lower.starts.windows(2).enumerate() {
-            for entry in range[0] as usize..range[1] as usize {
-                let row = self.lower.rows[entry] as usize;
-                if held[row] || held[column] {
-                    values[entry] = if row == column { diagonal } else { T::default() };
+            let entries = range[0] as usize..range[1] as usize;
+            for (value, &row) in values[entries.clone()].iter_mut().zip(&self.lower.rows[entries]) {
+                if held[row as usize] || held[column] {
+                    *value = if row as usize == column { diagonal } else { T::default() };
                 }
             }
         }

@@ -34,6 +34,9 @@ pub struct Resources {
     pub memory: u64,
 }
 
+/// Tasks, and the result of each.
+type Batch = (Vec<TaskId>, Vec<Commit>);
+
 /// The state of one pass.
 #[derive(Default)]
 struct Floor {
@@ -43,7 +46,7 @@ struct Floor {
     attempts: HashMap<TaskId, u32>,
     /// Results that wait for the commit in flight.
     finished: Vec<(TaskId, Commit)>,
-    committing: JoinSet<Result<(Vec<TaskId>, Vec<Commit>), StoreError>>,
+    committing: JoinSet<Result<Batch, StoreError>>,
     stopping: bool,
 }
 
@@ -179,7 +182,7 @@ impl Floor {
     /// One commit is in flight at a time, and the next takes all that finished meanwhile.
     fn commit(&mut self, context: &Context) {
         if self.committing.is_empty() && !self.finished.is_empty() {
-            let (tasks, commits): (Vec<_>, Vec<_>) = self.finished.drain(..).unzip();
+            let (tasks, commits): Batch = self.finished.drain(..).unzip();
             let store = context.store.clone();
             self.committing.spawn_blocking(move || store.commit(&commits).map(|()| (tasks, commits)));
         }

@@ -56,7 +56,9 @@ pub struct Plot<R> {
     pub mesh: Mesh,
     /// FEBio's name for the deck's system of units, if it has one.
     pub units: Option<String>,
-    /// Whether the file ended inside a state, as it does after a crash.
+    /// For a caller that knows that FEBio ended normally.
+    pub run_succeeded: bool,
+    /// Whether the file ended inside a state or among trial iterations, as it does after a crash.
     pub cut_short: bool,
     /// Those of nodes, then those of elements.
     variables: [Vec<Variable>; 2],
@@ -79,6 +81,7 @@ impl<R: BufRead> Plot<R> {
             reader,
             mesh: Mesh::default(),
             units: None,
+            run_succeeded: false,
             cut_short: false,
             variables: Default::default(),
             ahead: None,
@@ -110,8 +113,8 @@ impl<R: BufRead> Plot<R> {
     /// The next solved state after the start, with its nodal and element variables.
     ///
     /// FEBio flags the states that it writes between steps: trial iterations, but also the one of
-    /// PLOT_FINAL. So a flagged state counts unless a later one takes it back, or it is the last of
-    /// several trials at its time.
+    /// PLOT_FINAL. So a flagged state counts unless a later one takes it back, or it ends a row of
+    /// trials in a run that may have failed.
     pub fn next_state(&mut self) -> Result<Option<State>> {
         let mut retried = false;
         loop {
@@ -125,7 +128,8 @@ impl<R: BufRead> Plot<R> {
             }
             if flagged {
                 self.ahead = self.read_state()?;
-                if self.ahead.as_ref().map_or(retried, |(next, _)| next.time <= state.time) {
+                self.cut_short |= self.ahead.is_none() && retried && !self.run_succeeded;
+                if self.ahead.as_ref().map_or(self.cut_short && retried, |(next, _)| next.time <= state.time) {
                     retried = true;
                     continue;
                 }
