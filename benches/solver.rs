@@ -11,7 +11,8 @@ use std::process::Command;
 use project::{PROGRAM, Project};
 use results::{S, Series, U, exported, has_febio, recorded, series, worst_error};
 
-/// Seconds in the stage's tasks, and the peak memory of the largest process in MB.
+/// Seconds in the stage's tasks, and the peak memory of the largest process in MB. That holds one
+/// case for FEBio, and one for each core for the embedded solver.
 struct Cost(f64, f64);
 
 fn main() {

@@ -17,11 +17,12 @@ pub struct ReadOptions {
     pub separator: Option<char>,
     pub decimal: Option<Decimal>,
     pub text: Vec<String>,
-    /// Refuses a stray word among numbers, which in a typed sheet is a slip and not a label.
+    /// In a person's sheet, a word among numbers is a slip and a row without values is spacing. In
+    /// a program's, they are results.
     pub typed_by_hand: bool,
 }
 
-/// Rows that are not empty, without the empty cells at their ends.
+/// Rows without the empty cells at their ends.
 #[derive(Default)]
 pub struct Sheet {
     /// The reading of `1.234` where nothing else in the sheet settles it.
@@ -31,6 +32,8 @@ pub struct Sheet {
     text: String,
     ends: Vec<usize>,
     rows: Vec<Row>,
+    /// Rows without a value.
+    blanks: Vec<Row>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,8 +58,7 @@ impl Sheet {
         if self.ends.len() > CELL_LIMIT || row.width > COLUMN_LIMIT {
             return Err(at(&row, format!("a sheet is limited to {COLUMN_LIMIT} columns and {CELL_LIMIT} cells")));
         }
-        let filled = !self.cells(&row).all(is_gap) || row.written == 1 && row.width == 1;
-        self.rows.extend(filled.then_some(row));
+        if self.cells(&row).all(is_gap) { &mut self.blanks } else { &mut self.rows }.push(row);
         Ok(())
     }
 
@@ -71,8 +73,13 @@ impl Sheet {
         let header = &self.rows[top];
         let remark = |row: &Row| header.width > 1 && row.width == 1 && self.cell(row, 0).starts_with('#');
         let repeat = |row: &Row| header.width > 1 && self.cells(row).eq(self.cells(header));
-        let body: Vec<Row> = self.rows[top + 1..].iter().filter(|row| !remark(row) && !repeat(row)).copied().collect();
+        let mut body: Vec<Row> =
+            self.rows[top + 1..].iter().filter(|row| !remark(row) && !repeat(row)).copied().collect();
         self.check_body(header, &body)?;
+        if !options.typed_by_hand {
+            body.extend(self.blanks.iter().filter(|row| row.line > header.line && row.written == header.width));
+            body.sort_by_key(|row| row.line);
+        }
 
         let headings: Vec<(&str, &str)> = self.cells(header).map(name_and_unit).collect();
         let names = headings.iter().map(|(name, _)| *name);
@@ -168,7 +175,7 @@ impl Sheet {
                 let cells = if row.width > header.width { row.width } else { row.written };
                 return Err(at(
                     row,
-                    format!("{cells} cells, but the header on line {} has {}", header.line, header.width),
+                    format!("the header on line {} has {} cells, but this has {cells}", header.line, header.width),
                 ));
             }
         }
@@ -309,6 +316,13 @@ mod tests {
     }
 
     #[test]
+    fn a_program_s_row_of_missing_values_is_a_row() {
+        for text in ["a,b\nNA,NA\n\n", "a,b\n,\n", "a\nNone\n"] {
+            assert_eq!(crate::read("t.csv", text.into(), &ReadOptions::default()).unwrap().rows(), 1, "{text:?}");
+        }
+    }
+
+    #[test]
     fn a_lone_column_keeps_its_decimal_commas_and_unit() {
         let table = read("Radius [mm]\n1,5\n2,25\n").unwrap();
         assert_eq!(table.column("radius").unwrap(), &Column::new("Radius", vec![1.5_f64, 2.25]).in_unit("mm"));
@@ -319,8 +333,8 @@ mod tests {
         for (text, message) in [
             ("a;b\n1,234;2\n", "line 2: `1,234` could be a fraction or thousands"),
             ("a;b\n1,5;2\n\n2.5;3\n", "line 2: `1,5` has a decimal comma, but `2.5` on line 4"),
-            ("a,b\n1,2\n3,4\n5,6,7\n", "line 4: 3 cells, but the header on line 1 has 2"),
-            ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: 2 cells"),
+            ("a,b\n1,2\n3,4\n5,6,7\n", "line 4: the header on line 1 has 2 cells, but this has 3"),
+            ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: the header on line 1 has 3 cells"),
             ("a,b\nmm,kPa\n1,2\n", "line 2: lines 1 and 2 could both be the header"),
             ("1,2\n3,4\n", "line 1: these are numbers"),
             ("a,a\n1,2\n", "line 1: two columns are named `a`"),

@@ -97,14 +97,7 @@ fn environment(reader: Reader) -> Result<Environment<'static>> {
         };
         let plain = |c: char| c.is_alphanumeric() || "_.+-".contains(c);
         match reader {
-            Reader::Xml => out.write_str(
-                &text
-                    .replace('&', "&amp;")
-                    .replace('<', "&lt;")
-                    .replace('>', "&gt;")
-                    .replace('"', "&quot;")
-                    .replace('\'', "&apos;"),
-            )?,
+            Reader::Xml => out.write_str(&quick_xml::escape::escape(&text))?,
             Reader::Script if !text.chars().all(plain) => {
                 return Err(Error::new(
                     ErrorKind::InvalidOperation,

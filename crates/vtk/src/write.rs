@@ -2,6 +2,7 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use mesh::{Field, Mesh, STRESS, Shape, Site};
+use quick_xml::escape::escape;
 
 use crate::{CELLS, order};
 
@@ -52,7 +53,7 @@ pub fn write(mesh: &Mesh, fields: &[Field]) -> Result<String> {
 pub fn collection(files: &[(f64, String)]) -> String {
     let entries: String = files
         .iter()
-        .map(|(time, name)| format!("<DataSet timestep=\"{time}\" file=\"{}\"/>\n", escaped(name)))
+        .map(|(time, name)| format!("<DataSet timestep=\"{time}\" file=\"{}\"/>\n", escape(name)))
         .collect();
     format!(
         "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n{entries}</Collection>\n</VTKFile>\n"
@@ -85,10 +86,6 @@ fn array(kind: &str, name: &str, components: usize, bytes: Vec<u8>) -> String {
     let encoded = STANDARD.encode([&(bytes.len() as u64).to_le_bytes(), &bytes[..]].concat());
     format!(
         "<DataArray type=\"{kind}\" Name=\"{}\" NumberOfComponents=\"{components}\" format=\"binary\">{encoded}</DataArray>\n",
-        escaped(name)
+        escape(name)
     )
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }

@@ -57,7 +57,9 @@ fn latest<'a>(store: &'a Store, stage: &str, wanted: impl Fn(&StageRun) -> bool)
     let project = Project::load(&root()?, &crate::kinds::all(), &Overrides::default());
     known.extend(project.iter().flat_map(|project| project.graph.names()).map(str::to_owned));
     Err(match known.contains(stage) {
-        true => anyhow::anyhow!("`{stage}` has no result yet; `pipeline run {stage}` makes one"),
+        true => {
+            anyhow::anyhow!("`{stage}` has no result yet from a run that has ended; `pipeline run {stage}` makes one")
+        }
         false => DefinitionError::new(format!("there is no stage `{stage}`"))
             .suggest(stage, known.iter().map(String::as_str))
             .into(),

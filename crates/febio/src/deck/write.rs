@@ -6,6 +6,7 @@ use std::fmt::{Display, Write};
 use anyhow::{Result, ensure};
 use mechanics::{Curve, Interpolation, Law, Quadrature, Solid, Timed, Volumetric};
 use mesh::{Block, Mesh};
+use quick_xml::escape::escape;
 
 use super::Deck;
 
@@ -33,7 +34,7 @@ impl Deck {
         self.write_control(&mut out, iteration)?;
         out.text += "<Material>\n";
         for (id, (domain, block)) in (1..).zip(self.model.domains.iter().zip(&self.mesh.blocks)) {
-            let opening = format!("material id=\"{id}\" name=\"{}\"", escaped(&block.name));
+            let opening = format!("material id=\"{id}\" name=\"{}\"", escape(&block.name));
             if let [solid] = &domain.solids[..] {
                 out.solid(&opening, solid, &format!("F0_{id}_0"))?;
             } else {
@@ -133,7 +134,7 @@ impl Deck {
             )?;
         }
         *text += "</Mesh>\n<MeshDomains>\n";
-        for name in self.mesh.blocks.iter().map(|block| escaped(&block.name)) {
+        for name in self.mesh.blocks.iter().map(|block| escape(&block.name)) {
             writeln!(text, "<SolidDomain name=\"{name}\" mat=\"{name}\"/>")?;
         }
         *text += "</MeshDomains>\n";
@@ -149,7 +150,7 @@ impl Deck {
                 writeln!(
                     data,
                     "<ElementData {attributes} elem_set=\"{}\">\n{entries}</ElementData>",
-                    escaped(&block.name)
+                    escape(&block.name)
                 )
             };
             if let Some(axes) = &domain.axes {
@@ -244,7 +245,7 @@ pub fn mesh_section(mesh: &Mesh) -> Result<String> {
             .iter()
             .map(|&node| mesh.node_ids[node as usize])
             .collect();
-        writeln!(text, "<NodeSet name=\"{}\">{}</NodeSet>", escaped(name), joined(&ids))?;
+        writeln!(text, "<NodeSet name=\"{}\">{}</NodeSet>", escape(name), joined(&ids))?;
         let mut facets = vec![];
         for block in blocks.iter().filter(|block| block.shape.dimension() == 2) {
             let count = block.shape.linear().nodes();
@@ -279,7 +280,7 @@ fn nodes(text: &mut String, mesh: &Mesh) -> Result<()> {
 }
 
 fn elements(text: &mut String, mesh: &Mesh, block: &Block, kind: &str) -> Result<()> {
-    writeln!(text, "<Elements type=\"{kind}\" name=\"{}\">", escaped(&block.name))?;
+    writeln!(text, "<Elements type=\"{kind}\" name=\"{}\">", escape(&block.name))?;
     block
         .ids
         .iter()
@@ -294,7 +295,7 @@ fn surface(
     name: &str,
     facets: impl Iterator<Item = (&'static str, Vec<u32>)>,
 ) -> Result<()> {
-    writeln!(text, "<Surface name=\"{}\">", escaped(name))?;
+    writeln!(text, "<Surface name=\"{}\">", escape(name))?;
     (1..).zip(facets).try_for_each(|(id, (kind, nodes))| {
         writeln!(text, "<{kind} id=\"{id}\">{}</{kind}>", node_ids(mesh, &nodes))
     })?;
@@ -307,8 +308,4 @@ fn node_ids(mesh: &Mesh, nodes: &[u32]) -> String {
 
 fn joined<T: Display>(values: &[T]) -> String {
     values.iter().map(T::to_string).collect::<Vec<_>>().join(",")
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
