@@ -35,11 +35,15 @@ fn main() -> ExitCode {
         let (name, deck) =
             (path.file_name().unwrap().display(), String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned());
         let project = Project::new(
-            "[stages.wall]\nkind = 'solve'\ndeck = 'wall.feb'\nsolver = 'febio'\nkeep = ['u.txt', 's.txt']\ntime_limit = '20s'",
+            "[stages.wall]\nkind = 'solve'\ndeck = 'wall.feb'\nsolver = 'febio'\nkeep = ['u.txt', 's.txt']\ntime_limit = '3s'",
         );
         let (code, _, messages) = project.write("wall.feb", with_logs(&deck, index % 2)).call("run p.wall --json");
         if code != 0 {
             println!("{name}: not compared: {}", messages.lines().next().unwrap_or_default());
+            continue;
+        }
+        if !project.path("out/p/wall/stress.parquet").exists() {
+            println!("{name}: not compared: none of its elements has a stress");
             continue;
         }
         let (u, s) = (compare(&project, "displacement", U, "u.txt"), compare(&project, "stress", S, "s.txt"));

@@ -55,6 +55,9 @@ fn graph_lists_stages_in_order() {
 
 #[test]
 fn doctor_checks_every_profile_and_names_a_missing_tool() {
+    let mut sweep = Project::from_template("febio-sweep");
+    sweep.environment.insert("FEBIO".into(), "no-such-febio".into());
+    assert_has(&sweep.ok("doctor"), "note  febio, which a plain run does not need");
     let mut project = Project::from_template("studies");
     assert_has(&project.ok("doctor"), "ok    gmsh: 4.");
     project.environment.insert("GMSH".into(), "no-such-gmsh".into());

@@ -20,7 +20,8 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
     // Outside a project there is nothing to remember tools in.
     let scratch = tempfile::tempdir()?;
     let root = super::root().inspect_err(|error| drop(writeln!(out, "note  {error}"))).ok();
-    let mut needed: Vec<Tool> = vec![];
+    // Those of the default profile, and of any.
+    let (mut needed, mut all): (Vec<Tool>, Vec<Tool>) = Default::default();
     if let Some(root) = &root {
         let load = |profile: Option<&str>| {
             Project::load(root, &kinds::all(), &Overrides { profile: profile.map(str::to_owned), settings: vec![] })
@@ -29,7 +30,10 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
         for profile in [None].into_iter().chain(project.profiles().map(Some)) {
             let graph = load(profile)?.graph;
             graph.ids().try_for_each(|id| graph[id].check_files(root))?;
-            needed.extend(graph.ids().flat_map(|id| graph[id].needs.tools.clone()));
+            all.extend(graph.ids().flat_map(|id| graph[id].needs.tools.clone()));
+            if profile.is_none() {
+                needed = all.clone();
+            }
         }
         let counts = [
             (project.graph.names().count(), "stage"),
@@ -51,9 +55,9 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
 
     let optional: Vec<Tool> = [gmsh::tool(), febio::tool(None)]
         .into_iter()
-        .filter(|tool| needed.iter().all(|other| other.name != tool.name))
+        .filter(|tool| all.iter().all(|other| other.name != tool.name))
         .collect();
-    let tools = Toolbox::new(home, &store, needed.iter().chain(&optional))?;
+    let tools = Toolbox::new(home, &store, all.iter().chain(&optional))?;
     let mut healthy = true;
     for found in tools.all() {
         let (name, required) = (&found.name, needed.iter().any(|tool| tool.name == found.name));
@@ -70,7 +74,7 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
                 healthy = false;
                 writeln!(out, "FAIL  {name}: {cause}")?;
             }
-            (Err(cause), _) => writeln!(out, "note  {name}, which no stage here needs: {cause}")?,
+            (Err(cause), _) => writeln!(out, "note  {name}, which a plain run does not need: {cause}")?,
         }
     }
     Ok(ExitCode::from(u8::from(!healthy)))

@@ -19,13 +19,15 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     {
         // What to say where no ingredient differs from the run before.
         let (headline, otherwise) = match verdict {
-            Verdict::WillRun { tasks, of, crashed_before } => {
+            Verdict::WillRun { tasks, of, waiting, crashed_before } => {
                 let cause = if crashed_before {
                     "it failed last time, and a failure is never cached"
                 } else {
                     "its result is not in the cache"
                 };
-                (format!("will run {tasks} of {}", words::counted(of, "task")), Some(cause))
+                let more =
+                    if waiting > 0 { format!(", and {waiting} more wait for their inputs") } else { String::new() };
+                (format!("will run {tasks} of {}{more}", words::counted(of, "task")), Some(cause))
             }
             Verdict::Waits { on } => {
                 (format!("waits for {}, and runs only where that changes its inputs", on.join(" and ")), None)

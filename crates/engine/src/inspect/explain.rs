@@ -19,6 +19,8 @@ pub enum Verdict {
     WillRun {
         tasks: usize,
         of: usize,
+        /// Further tasks, whose keys are not known until their inputs have run.
+        waiting: usize,
         crashed_before: bool,
     },
     /// Its keys are not known until these stages have run.
@@ -96,9 +98,12 @@ fn explain_stage(store: &Store, runs: &[Run], report: &Report, name: &str, on: V
     };
     let tasks = now.tasks.iter().filter(|task| task.key.is_some_and(|key| report.to_run.contains_key(&key))).count();
     if tasks > 0 {
-        let before = manifest(0)?;
+        let (before, waiting) = (manifest(0)?, now.tasks.iter().filter(|task| task.key.is_none()).count());
         let crashed_before = before.as_ref().is_some_and(|before| before.tasks.iter().any(|task| task.crashed));
-        return explanation(Verdict::WillRun { tasks, of: now.tasks.len(), crashed_before }, compare(before, now)?);
+        return explanation(
+            Verdict::WillRun { tasks, of: now.tasks.len(), waiting, crashed_before },
+            compare(before, now)?,
+        );
     }
     if report.run.stages[name].counts.pending > 0 {
         return explanation(Verdict::Waits { on }, compare(manifest(0)?, now)?);
