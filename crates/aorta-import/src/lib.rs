@@ -124,7 +124,7 @@ impl Import {
         let fitted = Fitted::of(&source.mesh)?;
         let (diameter, laplace) = (
             2.0 * fitted.wall.mean_radius(),
-            pressure * aorta::KPA_PER_MMHG * fitted.wall.mean_radius() / fitted.wall.thickness_mm,
+            aorta::laplace_kpa(pressure, fitted.wall.mean_radius(), fitted.wall.thickness_mm),
         );
         ensure!((10.0..=150.0).contains(&diameter), "its lumen would be {diameter:.3} mm wide; check `length_unit`");
 

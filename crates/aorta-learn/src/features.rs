@@ -82,7 +82,7 @@ impl Features {
     }
 
     pub fn loading(&self, tissue: &Tissue, pressure_mmhg: f64) -> Loading {
-        let laplace = |mmhg: f64| mmhg * KPA_PER_MMHG * self.radius_mm / self.thickness_mm;
+        let laplace = |mmhg: f64| aorta::laplace_kpa(mmhg, self.radius_mm, self.thickness_mm);
         let stress_kpa = laplace(pressure_mmhg);
         // How a plain tube of this tissue would stretch says more than its parameters do.
         let [before, after] =

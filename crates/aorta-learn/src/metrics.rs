@@ -1,6 +1,6 @@
 //! Errors in von Mises stress, for one case at one pressure.
 
-use aorta::{KPA_PER_MMHG, Wall, grid};
+use aorta::{Wall, grid, laplace_kpa};
 use dense::mean;
 
 #[derive(Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub fn von_mises(field: &[grid::Values]) -> Vec<f64> {
 
 /// Laplace's law for a closed tube with each station's mean radius: p r / t around, half that along.
 pub fn laplace(wall: &Wall, pressure_mmhg: f64) -> Vec<f64> {
-    let hoop = |point: usize| pressure_mmhg * KPA_PER_MMHG * wall.radius(grid::place(point).along) / wall.thickness_mm;
+    let hoop = |point: usize| laplace_kpa(pressure_mmhg, wall.radius(grid::place(point).along), wall.thickness_mm);
     (0..grid::POINTS).map(hoop).map(|hoop| mesh::von_mises(&[hoop, hoop / 2.0, 0.0, 0.0, 0.0, 0.0])).collect()
 }
 

@@ -16,3 +16,8 @@ pub use tissue::{Reference, Tissue};
 pub use wall::{Place, Wall};
 
 pub const KPA_PER_MMHG: f64 = 0.133_322;
+
+/// Laplace's law: the hoop stress p r / t of a thin tube.
+pub fn laplace_kpa(pressure_mmhg: f64, radius_mm: f64, thickness_mm: f64) -> f64 {
+    pressure_mmhg * KPA_PER_MMHG * radius_mm / thickness_mm
+}

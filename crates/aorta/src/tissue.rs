@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use stage::Row;
 use tables::{IntoArray, Schema, Table, Type};
 
-use crate::{KPA_PER_MMHG, Wall};
+use crate::{Wall, laplace_kpa};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tissue {
@@ -82,7 +82,7 @@ impl Tissue {
 
     /// The hoop, axial and radial stretches of the given shape at one station.
     pub fn prestretch(&self, wall: &Wall, along: f64) -> Vector<f64> {
-        self.membrane_stretch(self.reference_mmhg * KPA_PER_MMHG * wall.radius(along) / wall.thickness_mm)
+        self.membrane_stretch(laplace_kpa(self.reference_mmhg, wall.radius(along), wall.thickness_mm))
     }
 
     /// The stretches at which the stress is `hoop_kpa`, half of that and zero, as in a closed tube.

@@ -31,7 +31,6 @@ pub trait Task: Sync {
     /// started, if the task is cancelled.
     fn execute(&self, command: &mut Command) -> Result<Ending>;
 
-    fn cores(&self) -> usize;
     /// Long tasks ask often, and return any error once it is true.
     fn cancelled(&self) -> bool;
     fn progress(&self, done: u64, total: u64);

@@ -279,10 +279,6 @@ impl Task for Running<'_> {
         Ok(ending)
     }
 
-    fn cores(&self) -> usize {
-        self.worker.cores
-    }
-
     fn cancelled(&self) -> bool {
         self.worker.cancel.is_requested()
     }
