@@ -9,5 +9,7 @@ mod wall_mesh;
 
 pub use cases::Cases;
 pub use meshing::Meshing;
+pub use model::{Inflation, inflation};
 pub use solve::Solve;
 pub use standardize::Standardize;
+pub use wall_mesh::WallMesh;

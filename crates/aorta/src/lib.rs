@@ -8,6 +8,7 @@ mod shape;
 mod standard;
 mod tissue;
 mod wall;
+pub mod zone;
 
 pub use recovery::{Samples, recover};
 pub use shape::{Course, Shape};

@@ -10,9 +10,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{diff, doctor, explain, export, graph, init, logs, run, runs, schemas, show};
+use commands::{
+    diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show, upkeep, work,
+};
 use engine::{DefinitionError, LogWriter, RunError};
 use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+/// Their traces can hold credentials.
+const NETWORK_CRATES: [&str; 5] = ["object_store", "reqwest", "hyper", "h2", "rustls"];
 
 /// Runs simulation-to-ML studies as cached graphs of stages.
 #[derive(Parser)]
@@ -48,6 +55,18 @@ enum Command {
     Runs(runs::Arguments),
     /// Compare two runs' parameters and tables
     Diff(diff::Arguments),
+    /// Trace a stage's result back to its parameters, files, tools and code
+    Lineage(lineage::Arguments),
+    /// Write the result tables to datasets/results/, or check them against a new run
+    Publish(publish::Arguments),
+    /// Store every local result that the shared cache lacks
+    Push(upkeep::Push),
+    /// Find and repair corruption in a cache
+    Verify(upkeep::Verify),
+    /// Remove from a cache what nothing needs
+    Gc(upkeep::Gc),
+    /// Make a key for signing records
+    Keygen(keygen::Arguments),
     /// Write one case for ParaView or FEBio Studio
     Export(export::Arguments),
     /// Start a project
@@ -56,6 +75,9 @@ enum Command {
     Doctor,
     /// Write JSON Schema for the TOML files, and the columns of each built-in table
     Schemas(schemas::Arguments),
+    /// What each of Slurm's jobs runs
+    #[command(hide = true)]
+    Work(work::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -66,6 +88,8 @@ fn main() -> ExitCode {
         .with_target(false)
         .with_timer(tracing_subscriber::fmt::time::uptime())
         .with_writer(|| LogWriter)
+        .finish()
+        .with(Targets::new().with_default(level).with_targets(NETWORK_CRATES.map(|name| (name, LevelFilter::OFF))))
         .init();
     dispatch(arguments).unwrap_or_else(report)
 }
@@ -85,6 +109,13 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Logs(arguments) => logs::run(arguments, out)?,
         Command::Runs(arguments) => runs::run(arguments, out)?,
         Command::Diff(arguments) => diff::run(arguments, out)?,
+        Command::Lineage(arguments) => lineage::run(arguments, out)?,
+        Command::Publish(arguments) => code = publish::run(arguments, out)?,
+        Command::Push(arguments) => upkeep::push(arguments, out)?,
+        Command::Verify(arguments) => code = upkeep::verify(arguments, out)?,
+        Command::Gc(arguments) => upkeep::gc(arguments, out)?,
+        Command::Keygen(arguments) => keygen::run(arguments, out)?,
+        Command::Work(arguments) => code = work::run(arguments)?,
         Command::Export(arguments) => export::run(arguments, out)?,
         Command::Init(arguments) => init::run(arguments)?,
         Command::Doctor => code = doctor::run(out)?,

@@ -20,6 +20,9 @@ pub struct Progress {
     stages: Mutex<HashMap<String, Stage>>,
 }
 
+/// Prints notes, and no progress.
+pub struct Notes;
+
 #[derive(Default)]
 struct Stage {
     tasks: u64,
@@ -53,6 +56,14 @@ impl Progress {
                 bar.length().unwrap_or(0),
                 words::duration(bar.eta().as_secs_f64())
             ));
+        }
+    }
+}
+
+impl Observer for Notes {
+    fn event(&self, event: Event<'_>) {
+        if let Event::Note(note) = event {
+            eprintln!("{}", words::printable(note));
         }
     }
 }

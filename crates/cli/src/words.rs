@@ -21,6 +21,10 @@ pub fn counts(counts: Counts, pending: &str) -> String {
     if parts.is_empty() { "no tasks".into() } else { parts.join(", ") }
 }
 
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
 pub fn duration(seconds: f64) -> String {
     match seconds as u64 {
         0..10 => format!("{seconds:.2} s"),

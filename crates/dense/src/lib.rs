@@ -53,6 +53,12 @@ impl Normal {
     }
 }
 
+/// The eigenvalues of a symmetric matrix from the largest down, each with its unit eigenvector.
+pub fn eigenpairs(size: usize, rows: &[f64]) -> Option<Vec<(f64, Vec<f64>)>> {
+    let found = MatRef::from_row_major_slice(rows, size, size).self_adjoint_eigen(Side::Lower).ok()?;
+    Some((0..size).rev().map(|index| (found.S()[index], found.U().col(index).iter().copied().collect())).collect())
+}
+
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
@@ -90,6 +96,12 @@ mod tests {
         }
         normal.factorise(0.0).unwrap().solve(&mut moments);
         assert!((moments[0] - 3.0).abs() + (moments[1] + 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_largest_eigenvalue_comes_first() {
+        let pairs = eigenpairs(2, &[2.0, 1.0, 1.0, 2.0]).unwrap();
+        assert!((pairs[0].0 - 3.0).abs() + (pairs[1].0 - 1.0).abs() + (pairs[0].1[0] - pairs[0].1[1]).abs() < 1e-12);
     }
 
     #[test]

@@ -2,20 +2,26 @@
 //! digests in their keys, so they can neither alter the cache nor read what their key does not name.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use stage::Artifacts;
 use store::{Artifact, Digest, Record, Store, StoreError};
 
+/// How many files are downloaded ahead of a task that reads one after another.
+const READ_AHEAD: usize = 128;
+
 /// Something that a key was made from is no longer there. The run plans again.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Stale {
+    /// `place` is the file's among its task's outputs.
     #[error("a cached file is missing or corrupt")]
-    Output { key: Digest },
+    Output { key: Digest, place: usize },
     #[error("{0} changed during the run")]
     File(String),
 }
@@ -24,7 +30,9 @@ pub enum Stale {
 pub struct Outputs<'a> {
     store: &'a Store,
     pub(crate) key: Digest,
-    pub(crate) files: Listing,
+    pub(crate) files: Arc<Listing>,
+    /// The tasks that are read with it, and its own place among them.
+    peers: Option<(Arc<[Arc<Listing>]>, usize)>,
 }
 
 pub struct ProjectFiles<'a> {
@@ -36,6 +44,12 @@ pub struct ProjectFiles<'a> {
 pub struct Listing {
     pub all: Vec<Artifact>,
     places: HashMap<String, usize>,
+}
+
+impl Stale {
+    pub fn key(&self) -> Option<Digest> {
+        if let Self::Output { key, .. } = self { Some(*key) } else { None }
+    }
 }
 
 impl Listing {
@@ -55,35 +69,63 @@ impl Listing {
     }
 
     pub fn get(&self, name: &str) -> Result<&Artifact> {
+        Ok(&self.all[self.place(name)?])
+    }
+
+    fn place(&self, name: &str) -> Result<usize> {
         let missing = || format!("there is no file `{name}` among {}", self.names().join(", "));
-        Ok(&self.all[*self.places.get(name).with_context(missing)?])
+        self.places.get(name).copied().with_context(missing)
     }
 }
 
 impl<'a> Outputs<'a> {
     pub fn load(store: &'a Store, key: Digest) -> Result<Self> {
-        Ok(Self::of(store, key, store.record(key)?.ok_or(Stale::Output { key })?))
+        Ok(Self::of(store, key, store.record(key)?.ok_or(Stale::Output { key, place: 0 })?))
     }
 
     pub(crate) fn of(store: &'a Store, key: Digest, record: Record) -> Self {
-        Self { store, key, files: Listing::new(record.outputs) }
+        Self { store, key, files: Arc::new(Listing::new(record.outputs)), peers: None }
+    }
+
+    /// A file that one of these lacks is then downloaded with its like from those after it.
+    pub(crate) fn read_together(all: Vec<&mut Self>) {
+        let listings: Arc<[Arc<Listing>]> = all.iter().map(|outputs| outputs.files.clone()).collect();
+        all.into_iter().enumerate().for_each(|(place, outputs)| outputs.peers = Some((listings.clone(), place)));
     }
 
     pub fn size(&self, name: &str) -> Option<u64> {
         self.files.get(name).ok().map(|file| file.size)
     }
 
-    pub(crate) fn is_intact(&self) -> bool {
-        self.files.all.iter().all(|file| self.store.copy(file.digest, std::io::sink(), Path::new("")).is_ok())
+    /// Whether the file at `place` cannot be had, or another is corrupt. Others may be evicted and not be missed.
+    pub(crate) fn has_lost(&self, place: usize) -> bool {
+        self.read_ahead(place, 1).ok();
+        let wanted = |index: usize, file: &Artifact| index == place || self.store.has(file.digest).is_ok_and(|has| has);
+        self.files
+            .all
+            .iter()
+            .enumerate()
+            .any(|(index, file)| wanted(index, file) && !self.store.is_available(file.digest))
     }
 
-    pub(crate) fn stream(&self, file: &Artifact, to: &mut File, path: &Path) -> Result<()> {
-        self.store.copy(file.digest, to, path).map_err(|error| self.blame(error))
+    pub(crate) fn stream(&self, file: &Artifact, to: &File, path: &Path) -> Result<()> {
+        self.store.copy(file.digest, to, path).map_err(|error| self.blame(error, &file.name))
     }
 
-    fn blame(&self, error: StoreError) -> anyhow::Error {
+    /// If the file at `place` is not here, downloads `own` files from it on, and that of each peer.
+    fn read_ahead(&self, place: usize, own: usize) -> Result<()> {
+        let Some(file) = self.files.all.get(place).filter(|_| self.store.is_shared()) else { return Ok(()) };
+        if self.store.has(file.digest)? {
+            return Ok(());
+        }
+        let peers = self.peers.iter().flat_map(|(all, own)| &all[*own..]).take(READ_AHEAD);
+        let files = self.files.all[place..].iter().take(own).chain(peers.filter_map(|peer| peer.all.get(place)));
+        Ok(self.store.prefetch(files.map(|file| file.digest))?)
+    }
+
+    fn blame(&self, error: StoreError, name: &str) -> anyhow::Error {
         match error {
-            StoreError::Lost(_) => Stale::Output { key: self.key }.into(),
+            StoreError::Lost(_) => Stale::Output { key: self.key, place: self.files.place(name).unwrap_or(0) }.into(),
             other => other.into(),
         }
     }
@@ -95,12 +137,15 @@ impl Artifacts for Outputs<'_> {
     }
 
     fn read(&self, name: &str) -> Result<Bytes> {
-        self.store.read(self.files.get(name)?.digest).map_err(|error| self.blame(error))
+        self.read_ahead(self.files.place(name)?, 1)?;
+        self.store.read(self.files.get(name)?.digest).map_err(|error| self.blame(error, name))
     }
 
+    /// Whoever copies one file mostly copies them all.
     fn copy(&self, name: &str, to: &Path) -> Result<()> {
+        self.read_ahead(self.files.place(name)?, READ_AHEAD)?;
         let file = self.files.get(name)?;
-        self.stream(file, &mut create(to, file.executable)?, to)
+        self.stream(file, &create(to, file.executable)?, to)
     }
 }
 
@@ -142,14 +187,42 @@ fn create(path: &Path, executable: bool) -> Result<File> {
 
 /// Readers of `path` see the old file or the new one, never a part.
 pub fn replace(path: &Path, executable: bool, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let attempt = || -> Result<()> {
-        fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(mode(executable))).tempfile_in(folder)?;
-        write(file.as_file_mut())?;
-        file.persist(path)?;
+    Draft::write(path, executable, write)?.0.finish()
+}
+
+/// A file beside the one that it is to replace. Its name is fixed, so what a killed run leaves is
+/// taken over by the next.
+pub struct Draft {
+    path: PathBuf,
+    target: PathBuf,
+    finished: bool,
+}
+
+impl Draft {
+    pub fn write<T>(target: &Path, executable: bool, write: impl FnOnce(&mut File) -> Result<T>) -> Result<(Self, T)> {
+        let name = Digest::of(target.file_name().unwrap_or_default().as_encoded_bytes());
+        let path = target.with_file_name(format!(".draft-{name:.16}"));
+        let draft = Self { path, target: target.to_owned(), finished: false };
+        let file = create(&draft.path, executable).or_else(|error| match fs::remove_file(&draft.path) {
+            Ok(()) => create(&draft.path, executable),
+            Err(_) => Err(error),
+        });
+        let written = file.and_then(|mut file| write(&mut file));
+        Ok((draft, written.with_context(|| format!("cannot write {}", target.display()))?))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        fs::rename(&self.path, &self.target).with_context(|| format!("cannot write {}", self.target.display()))?;
+        self.finished = true;
         Ok(())
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.finished {
+            // It may never have been made.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
 }

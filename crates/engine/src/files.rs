@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use store::{Artifact, Digest, Store};
@@ -70,22 +69,49 @@ impl<'a> Fingerprints<'a> {
         paths: &[&Path],
         compute: impl FnOnce() -> Result<String>,
     ) -> Result<String> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs() as i64;
-        let (mut stamp, mut settled) = (String::new(), true);
-        for path in paths {
-            let m = fs::metadata(path)?;
-            stamp +=
-                &format!("{} {} {}.{} {}.{};", m.ino(), m.len(), m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec());
-            // A file that was written just now can be written again within the clock's tick.
-            settled &= now - m.ctime() > 2;
-        }
-        let subject = format!("{topic} {}", paths[0].display());
+        self.memoised_by(format!("{topic} {}", paths[0].display()), Stamp::of(paths)?, compute)
+    }
+
+    pub fn memoised_by(
+        &mut self,
+        subject: String,
+        stamp: Stamp,
+        compute: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
+        // A file that was written just now can be written again within the clock's tick.
+        let (settled, stamp) = (store::now() as i64 - stamp.changed > 2, stamp.digest.to_string());
         if let Some(value) = self.store.memo(&subject, &stamp)? {
             return Ok(value);
         }
         let value = compute()?;
         self.learned.extend(settled.then(|| [subject, stamp, value.clone()]));
         Ok(value)
+    }
+}
+
+/// What the file system says of some files. It changes whenever one of them is written.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    digest: Digest,
+    /// The latest change, in seconds since 1970.
+    changed: i64,
+}
+
+impl Stamp {
+    pub fn of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> std::io::Result<Self> {
+        let (mut bytes, mut changed) = (vec![], 0);
+        for path in paths {
+            let m = fs::metadata(path)?;
+            let facts = [m.ino() as i64, m.len() as i64, m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()];
+            bytes.extend(facts.map(i64::to_le_bytes).as_flattened());
+            changed = changed.max(m.ctime());
+        }
+        Ok(Self { digest: Digest::of(&bytes), changed })
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        *self =
+            Self { digest: Digest::of_parts([self.digest, other.digest]), changed: self.changed.max(other.changed) };
     }
 }
 

@@ -6,16 +6,20 @@ mod files;
 mod inspect;
 mod key;
 mod kinds;
+mod publish;
 mod run;
 mod tools;
 
 pub use artifacts::Outputs;
 pub use definition::{
-    DefinitionError, Edge, Graph, Link, Overrides, Project, Stage, StageId, pipeline_schema, workflows_schema,
+    DefinitionError, Edge, Graph, Overrides, Project, Publication, Stage, StageId, pipeline_schema, workflows_schema,
 };
-pub use inspect::{Change, Explanation, StageDiff, StageResults, Verdict, diff, explain};
+pub use inspect::{Change, Explanation, Origin, StageDiff, StageResults, Verdict, diff, explain, lineage};
 pub use kinds::Kinds;
+pub use publish::Publisher;
 pub use run::{
-    Event, Exported, Failure, Handover, LogWriter, Observer, Options, Report, RunError, Status, live_logs, machine, run,
+    Event, Executor, Exported, Failure, Handover, LogWriter, Observer, Options, Report, RunError, Status, live_logs,
+    machine, run, work,
 };
+pub use store::Link;
 pub use tools::Toolbox;

@@ -95,14 +95,40 @@ impl<'a> Solver<'a> {
                 Stop::Interrupted => SolveError::Interrupted,
             })?;
         }
-        let (moved, _) = self.point.displacement.as_chunks();
-        let numbers = self.newton.equations.numbers.iter();
-        let displacement = numbers.map(|&number| moved.get(number as usize).copied().unwrap_or_default()).collect();
-        Ok(State { displacement, stress: self.point.stress.clone() })
+        Ok(self.state())
+    }
+
+    /// Goes straight to `time` from a guess at each node's displacement. If no equilibrium lies
+    /// near the guess, it does what [`Self::advance`] does.
+    pub fn advance_from(&mut self, time: f64, guess: &[Vector<f64>]) -> Result<State, SolveError> {
+        let (load, equations) = (Load { time, stiffener: 0.0 }, &mut self.newton.equations);
+        let mut point = Point { displacement: vec![0.0; equations.unknowns()], ..Point::default() };
+        let (moved, _) = point.displacement.as_chunks_mut::<3>();
+        for ((&number, guess), fixed) in equations.numbers.iter().zip(guess).zip(&equations.model.fixed) {
+            if let Some(moved) = moved.get_mut(number as usize) {
+                *moved = std::array::from_fn(|axis| if fixed[axis] { 0.0 } else { guess[axis] });
+            }
+        }
+        self.newton.effort.evaluations += 1;
+        let valid = equations.evaluate(load, &mut point);
+        let Ok(point) = self.settle(load, valid.then_some(point)) else {
+            self.newton.become_careful();
+            return self.advance(time);
+        };
+        self.predictor.push(time, &point.displacement);
+        (self.time, self.point) = (time, point);
+        Ok(self.state())
     }
 
     pub fn effort(&self) -> Effort {
         self.newton.effort
+    }
+
+    fn state(&self) -> State {
+        let (moved, _) = self.point.displacement.as_chunks();
+        let numbers = self.newton.equations.numbers.iter();
+        let displacement = numbers.map(|&number| moved.get(number as usize).copied().unwrap_or_default()).collect();
+        State { displacement, stress: self.point.stress.clone() }
     }
 
     fn reach(&mut self, time: f64, cuts: usize) -> Result<(), Stop> {

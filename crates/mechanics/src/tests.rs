@@ -77,6 +77,19 @@ fn radial_error(model: &Model, exact: impl Fn(f64) -> f64) -> f64 {
 }
 
 #[test]
+fn a_good_guess_saves_work_and_a_bad_one_changes_no_result() {
+    let model = quarter_tube(2, Quadrature::FourPoint, hgo(1.0, 100.0, Volumetric::Quadratic), 0.3);
+    let (cold, cold_effort) = solve(&model, &[1.0]).unwrap();
+    for (factor, saves) in [(1.001, true), (-40.0, false)] {
+        let guess: Vec<Vector<f64>> = cold.displacement.iter().map(|u| u.map(|u| u * factor)).collect();
+        let mut solver = Solver::new(&model, 1e-8, &|| false).unwrap();
+        let warm = solver.advance_from(1.0, &guess).unwrap();
+        assert!(vectors::relative_change(cold.displacement.as_flattened(), warm.displacement.as_flattened()) < 1e-6);
+        assert!(!saves || 2 * solver.effort().iterations < cold_effort.iterations);
+    }
+}
+
+#[test]
 fn a_thick_tube_converges_to_lame_s_solution() {
     let (pressure, poisson) = (1e-7, 0.3);
     let exact = |r: f64| {

@@ -5,6 +5,7 @@
 
 mod needs;
 mod process;
+mod reaper;
 mod task;
 
 use std::path::Path;

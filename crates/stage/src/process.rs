@@ -12,6 +12,8 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use crate::reaper;
+
 /// How much of a program's last output is kept for messages.
 const TAIL_BYTES: u64 = 16 * 1024;
 
@@ -60,6 +62,7 @@ impl Cancel {
 pub fn run_process(command: &mut Command, mut log: &File, cancel: &Cancel) -> io::Result<Ending> {
     let start = log.metadata()?.len();
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+    reaper::start();
     let mut attempts = 0;
     let mut child = loop {
         match command.spawn() {
@@ -70,6 +73,7 @@ pub fn run_process(command: &mut Command, mut log: &File, cancel: &Cancel) -> io
         std::thread::sleep(Duration::from_millis(10));
     };
     let group = Pid::from_raw(child.id() as i32);
+    reaper::watch(group);
     cancel.watch(Some(group));
     if cancel.is_requested() {
         cancel.kill();
@@ -78,6 +82,7 @@ pub fn run_process(command: &mut Command, mut log: &File, cancel: &Cancel) -> io
     cancel.watch(None);
     // Whatever it left running could still write to its outputs.
     let _ = killpg(group, Signal::SIGKILL);
+    reaper::release(group);
     let mut tail = vec![];
     log.seek(SeekFrom::Start(start.max(log.metadata()?.len().saturating_sub(TAIL_BYTES))))?;
     log.read_to_end(&mut tail)?;

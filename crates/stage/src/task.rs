@@ -20,6 +20,8 @@ pub trait Task: Sync {
     /// A folder that survives until a task with this key succeeds.
     fn checkpoints(&self) -> Result<PathBuf>;
     fn tool(&self, name: &str) -> Result<&Path>;
+    /// Where networks are to run, as `--device` names it. Like the number of cores, it is in no key.
+    fn device(&self) -> &str;
 
     fn write(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
     /// Takes a file as the output `name`.

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 
-use crate::{Digest, FORMAT_VERSION, Outcome, Record, Result, Staged, Store, StoreError, hold};
+use crate::{Digest, FORMAT_VERSION, Outcome, Record, Result, Staged, Store, StoreError, hold, now};
 
 const SCHEMA: &str = "
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
@@ -17,10 +17,19 @@ const SCHEMA: &str = "
     CREATE TABLE memos (subject TEXT PRIMARY KEY, stamp TEXT NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
 ";
 
+/// To format 2. `stored` is in seconds since 1970; see [`Commit::signer`] and `Shared::mark` for the others.
+const SHARING: &str = "
+    ALTER TABLE records ADD COLUMN stored INTEGER NOT NULL DEFAULT {now};
+    ALTER TABLE records ADD COLUMN signer TEXT;
+    ALTER TABLE records ADD COLUMN mark INTEGER;
+";
+
 pub struct Commit {
     pub key: Digest,
     pub record: Record,
     pub blobs: Vec<Staged>,
+    /// For a record from a shared cache, the key that signed it, or nothing. None for one made here.
+    pub signer: Option<String>,
 }
 
 /// As much of a record as scheduling needs.
@@ -28,6 +37,15 @@ pub struct Commit {
 pub struct Hit {
     pub result: Digest,
     pub diverged: bool,
+    /// Whether the shared cache is known to have it.
+    pub shared: bool,
+}
+
+impl Commit {
+    /// Of a record that brings no blobs.
+    pub fn of(key: Digest, record: Record) -> Self {
+        Self { key, record, blobs: vec![], signer: None }
+    }
 }
 
 pub fn connect(path: &Path) -> Result<Connection> {
@@ -38,8 +56,9 @@ pub fn connect(path: &Path) -> Result<Connection> {
         return Err(StoreError::Newer { path: path.to_owned(), found });
     }
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;")?;
-    if found == 0 {
-        connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))?;
+    if found < FORMAT_VERSION {
+        let steps = [SCHEMA, SHARING][found as usize..].concat().replace("{now}", &now().to_string());
+        connection.execute_batch(&format!("BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))?;
     }
     Ok(connection)
 }
@@ -49,14 +68,15 @@ impl Store {
     pub fn commit(&self, commits: &[Commit]) -> Result<()> {
         if let Some(rehearsal) = &self.rehearsal {
             let mut rehearsal = hold(rehearsal);
-            for Commit { key, record, blobs } in commits {
+            for Commit { key, record, blobs, .. } in commits {
                 rehearsal.blobs.extend(blobs.iter().filter_map(|blob| Some((blob.digest, blob.inline.clone()?))));
                 rehearsal.records.insert(*key, record.clone());
             }
             return Ok(());
         }
+        let stored = now() as i64;
         self.transact(|transaction| {
-            for Commit { key, record, blobs } in commits {
+            for Commit { key, record, blobs, signer } in commits {
                 insert_blobs(transaction, blobs)?;
                 let body = serde_json::to_string(record)?;
                 if let Outcome::Failed(_) = record.outcome {
@@ -67,18 +87,33 @@ impl Store {
                         "REPLACE INTO superseded SELECT key, result, body FROM records WHERE key = ? AND result != ?";
                     let result = record.result();
                     transaction.prepare_cached(keep)?.execute([key, &result])?;
-                    let row = params![key, result, record.outcome != Outcome::Done, body];
-                    transaction.prepare_cached("REPLACE INTO records VALUES (?, ?, ?, ?)")?.execute(row)?;
+                    let row = params![key, result, record.has_diverged(), body, stored, signer];
+                    transaction.prepare_cached("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL)")?.execute(row)?;
                 }
             }
             Ok(())
         })
     }
 
-    pub fn lookup(&self, key: Digest) -> Result<Option<Hit>> {
-        let reader = hold(&self.reader);
-        let mut query = reader.prepare_cached("SELECT result, diverged FROM records WHERE key = ?")?;
-        Ok(query.query_row([key], |row| Ok(Hit { result: row.get(0)?, diverged: row.get(1)? })).optional()?)
+    /// The local cache's answer for each key. Asking in order, in one transaction, reads each page once.
+    pub fn lookup(&self, keys: &[Digest]) -> Result<Vec<Option<Hit>>> {
+        let mut order: Vec<(Digest, usize)> = keys.iter().copied().zip(0..).collect();
+        order.sort_unstable();
+        let (mut hits, mut reader) = (vec![None; keys.len()], hold(&self.reader));
+        let transaction = reader.transaction()?;
+        let mut query =
+            transaction.prepare_cached("SELECT result, diverged, signer, mark FROM records WHERE key = ?")?;
+        let hit = |row: &Row| {
+            let mut hit = Hit { result: row.get(0)?, diverged: row.get(1)?, shared: false };
+            let Some(shared) = &self.shared else { return Ok(Some(hit)) };
+            hit.shared = row.get::<_, Option<i64>>(3)? == Some(shared.mark);
+            // It may have been fetched before its signer was, or ceased to be, trusted.
+            Ok(row.get::<_, Option<String>>(2)?.is_none_or(|signer| shared.trusts(&signer)).then_some(hit))
+        };
+        for (key, place) in order {
+            hits[place] = query.query_row([key], hit).optional()?.flatten();
+        }
+        Ok(hits)
     }
 
     pub fn record(&self, key: Digest) -> Result<Option<Record>> {
@@ -86,6 +121,36 @@ impl Store {
             Some(record) => Ok(Some(record)),
             None => self.body("SELECT body FROM records WHERE key = ?", &[key]),
         }
+    }
+
+    pub fn keys(&self) -> Result<Vec<Digest>> {
+        self.select("SELECT key FROM records", |row| row.get(0))
+    }
+
+    /// With whether it was made on this machine.
+    pub(crate) fn record_and_origin(&self, key: Digest) -> Result<Option<(Record, bool)>> {
+        let reader = hold(&self.reader);
+        let mut query = reader.prepare_cached("SELECT body, signer IS NULL FROM records WHERE key = ?")?;
+        let row: Option<(String, bool)> = query.query_row([key], |row| row.try_into()).optional()?;
+        row.map(|(body, made_here)| Ok((serde_json::from_str(&body)?, made_here))).transpose()
+    }
+
+    /// With its key, and when it was stored. One that cannot be read is passed over.
+    pub(crate) fn each_record(&self, mut visit: impl FnMut(Digest, u64, Record)) -> Result<()> {
+        let read = |row: &Row| {
+            if let Ok(record) = serde_json::from_slice(row.get_ref(2)?.as_bytes().unwrap_or_default()) {
+                visit(row.get(0)?, row.get::<_, i64>(1)? as u64, record);
+            }
+            Ok(())
+        };
+        self.select("SELECT key, stored, body FROM records", read).map(drop)
+    }
+
+    pub(crate) fn set_marks(&self, keys: &[Digest], mark: Option<i64>) -> Result<()> {
+        self.transact(|transaction| {
+            let mut update = transaction.prepare_cached("UPDATE records SET mark = ? WHERE key = ?")?;
+            Ok(keys.iter().try_for_each(|key| update.execute(params![mark, key]).map(drop))?)
+        })
     }
 
     /// The record of `key` that had this result, whether or not it is still the current one.
@@ -124,6 +189,25 @@ impl Store {
             }
             Ok(())
         })
+    }
+
+    /// What tells this store from every other.
+    pub(crate) fn identity(&self) -> Result<String> {
+        if let Some(identity) = self.memo("identity", "")? {
+            return Ok(identity);
+        }
+        let insert = "INSERT OR IGNORE INTO memos VALUES ('identity', '', ?)";
+        self.transact(|transaction| Ok(transaction.execute(insert, [Digest::random().to_string()])?))?;
+        Ok(self.memo("identity", "")?.unwrap_or_default())
+    }
+
+    /// Gives free pages back to the disk, if there is room to do that.
+    pub(crate) fn compact(&self) {
+        let _ = hold(&self.writer).execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);");
+    }
+
+    pub(crate) fn select<T>(&self, sql: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(hold(&self.reader).prepare(sql)?.query_map([], read)?.collect::<Result<_, _>>()?)
     }
 
     pub(crate) fn inline_blob(&self, digest: Digest) -> Result<Option<Bytes>> {

@@ -17,11 +17,18 @@ impl Digest {
 
     /// Each part goes in with its length, so no two lists give the same bytes.
     pub fn of_parts<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> Self {
-        let mut hasher = blake3::Hasher::new();
+        let mut bytes = Vec::with_capacity(512);
         for part in parts {
-            hasher.update(&(part.as_ref().len() as u64).to_le_bytes()).update(part.as_ref());
+            bytes.extend((part.as_ref().len() as u64).to_le_bytes());
+            bytes.extend(part.as_ref());
         }
-        Self(hasher.finalize().into())
+        Self::of(&bytes)
+    }
+
+    pub fn random() -> Self {
+        let mut bytes = [0; 32];
+        aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
+        Self(bytes)
     }
 
     pub fn of_file(path: &Path) -> io::Result<Self> {
@@ -41,6 +48,12 @@ impl Digest {
 
     pub fn parse(hex: &str) -> Option<Self> {
         blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
+    }
+}
+
+impl From<blake3::Hash> for Digest {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
     }
 }
 
@@ -64,7 +77,7 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(&blake3::Hash::from(self.0).to_hex())
     }
 }
 

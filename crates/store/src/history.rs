@@ -6,8 +6,7 @@ use std::ops::AddAssign;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
-use crate::database::insert_blobs;
-use crate::{Digest, Ingredient, Record, Result, Store, hold};
+use crate::{Digest, Ingredient, Record, Result, Sharing, Store, Traffic, hold};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
@@ -23,6 +22,13 @@ pub struct Run {
     /// Whether every target was reached.
     pub succeeded: bool,
     pub stages: BTreeMap<String, StageRun>,
+    /// Of `pipeline`.
+    #[serde(default)]
+    pub version: Option<String>,
+    #[serde(default)]
+    pub cache: Option<Sharing>,
+    #[serde(default)]
+    pub traffic: Option<Traffic>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +39,33 @@ pub struct StageRun {
     pub forced: bool,
     /// The blob that holds its [`Manifest`], unless its tasks were never known.
     pub manifest: Option<Digest>,
+    /// Whether the run was asked for it.
+    #[serde(default)]
+    pub target: bool,
+    #[serde(default)]
+    pub reads: Vec<Read>,
+}
+
+/// An input of a stage.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Read {
+    /// The parameter that names it.
+    pub name: String,
+    pub stage: String,
+    pub link: Link,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    /// The table that the stage runs over.
+    Rows,
+    /// Every task reads that stage's only one.
+    Whole,
+    /// Each task reads that stage's task for the same row.
+    SameRow,
+    /// Every task reads all of that stage's.
+    Gather,
 }
 
 /// Each task counts once.
@@ -71,9 +104,8 @@ impl Store {
     pub fn keep_manifest(&self, manifest: &Manifest) -> Result<Digest> {
         let bytes = serde_json::to_vec(manifest)?;
         let digest = Digest::of(&bytes);
-        if self.copy(digest, std::io::sink(), &self.root).is_err() {
-            let staged = self.stage(bytes.into())?;
-            self.transact(|transaction| insert_blobs(transaction, &[staged]))?;
+        if !self.is_intact(digest) {
+            self.keep_blobs(&[self.stage(bytes.into())?])?;
         }
         Ok(digest)
     }

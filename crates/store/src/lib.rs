@@ -1,4 +1,4 @@
-//! The content-addressed cache: blobs, the records that name them, and the history of runs.
+//! The content-addressed cache, local and shared: blobs, the records that name them, and the history of runs.
 //!
 //! A blob is on disk before the record that names it, and is hashed whenever it is read. A blob
 //! that is missing or corrupt is reported as [`StoreError::Lost`], never returned.
@@ -8,12 +8,15 @@ mod database;
 mod digest;
 mod history;
 mod record;
+mod shared;
+mod upkeep;
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use rusqlite::Connection;
@@ -21,11 +24,14 @@ use rusqlite::Connection;
 pub use blobs::Staged;
 pub use database::{Commit, Hit};
 pub use digest::Digest;
-pub use history::{Counts, Manifest, ManifestTask, Run, StageRun};
+pub use history::{Counts, Link, Manifest, ManifestTask, Read, Run, StageRun};
 pub use record::{Artifact, Ingredient, Outcome, Record};
+pub use shared::pins::PIN_INTERVAL;
+pub use shared::{Offer, SIGNING_KEY, Sharing, SigningKey, Traffic, Warn};
+pub use upkeep::{Findings, Policy, Trimmed};
 
 /// The layout of the folder and its database. A change needs a migration from every older one.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 pub struct Store {
     root: PathBuf,
@@ -33,6 +39,8 @@ pub struct Store {
     writer: Mutex<Connection>,
     /// Present in a dry run, whose results are never written.
     rehearsal: Option<Mutex<Rehearsal>>,
+    shared: Option<shared::Shared>,
+    checkpoints: PathBuf,
 }
 
 #[derive(Default)]
@@ -52,12 +60,33 @@ pub enum StoreError {
     Lost(Digest),
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("the cache's database: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("a record in the cache cannot be read: {0}")]
-    Record(#[from] serde_json::Error),
+    #[error("the cache's database: {0}{hint}", hint = if upkeep::is_damage(.0) { REPAIR } else { "" })]
+    Database(rusqlite::Error),
+    #[error("a record in the cache cannot be read: {0}{REPAIR}")]
+    Record(serde_json::Error),
+    #[error("the shared cache cannot be used: {0}")]
+    Sharing(String),
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("ignoring records in {0} that are damaged or not trusted")]
+    Untrusted(String),
     #[error("{} has format {found}, but this release reads up to {FORMAT_VERSION}; upgrade pipeline", path.display())]
     Newer { path: PathBuf, found: u32 },
+}
+
+const REPAIR: &str = "; `pipeline verify` repairs that";
+
+// By hand, since a derived `From` would have their messages printed twice.
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Record(error)
+    }
 }
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -73,10 +102,20 @@ impl Store {
         let _creating = locked(&root.join("open.lock"), || ())?;
         let path = root.join("store.db");
         let (writer, reader) = (database::connect(&path)?, database::connect(&path)?);
-        Ok(Self { root: root.to_owned(), reader: reader.into(), writer: writer.into(), rehearsal: None })
+        let (reader, writer, checkpoints) = (reader.into(), writer.into(), root.join("checkpoints"));
+        Ok(Self { root: root.to_owned(), reader, writer, rehearsal: None, shared: None, checkpoints })
     }
 
-    /// From now on, new blobs and records stay in memory.
+    /// Takes the checkpoints of the store at `root` for its own, which outlast it.
+    pub fn with_checkpoints_of(self, root: &Path) -> Self {
+        Self { checkpoints: root.join("checkpoints"), ..self }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// From now on, new records and their blobs stay in memory.
     pub fn rehearsing(self) -> Self {
         Self { rehearsal: Some(Mutex::default()), ..self }
     }
@@ -97,7 +136,7 @@ impl Store {
     }
 
     pub fn checkpoints(&self, key: Digest) -> PathBuf {
-        self.root.join("checkpoints").join(key.to_string())
+        self.checkpoints.join(key.to_string())
     }
 }
 
@@ -112,6 +151,11 @@ fn locked(path: &Path, waiting: impl FnOnce()) -> Result<File> {
         Err(TryLockError::Error(cause)) => return Err(at(path)(cause)),
     }
     Ok(file)
+}
+
+/// In seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
@@ -132,7 +176,7 @@ mod tests {
         let digest = staged.digest;
         let outputs = vec![Artifact { name: "out".into(), digest, size: staged.size, executable: false }];
         let record = Record { outcome: Outcome::Done, outputs, ..Record::default() };
-        store.commit(&[Commit { key, record, blobs: vec![staged] }]).unwrap();
+        store.commit(&[Commit { key, record, blobs: vec![staged], signer: None }]).unwrap();
         digest
     }
 
@@ -147,7 +191,7 @@ mod tests {
         let store = Store::open(folder.path()).unwrap();
         assert_eq!(store.record(kept).unwrap().unwrap().outputs[0].digest, digest);
         assert_eq!(store.read(digest).unwrap(), vec![7; 100_000]);
-        assert!(store.lookup(rehearsed).unwrap().is_none());
+        assert!(store.lookup(&[rehearsed]).unwrap()[0].is_none());
         assert!(matches!(store.read(passing), Err(StoreError::Lost(_))));
     }
 

@@ -40,6 +40,19 @@ pub struct Artifact {
 pub struct Ingredient(pub String, pub String);
 
 impl Record {
+    pub fn failed(cause: String) -> Self {
+        Self { outcome: Outcome::Failed(cause), ..Self::default() }
+    }
+
+    pub fn has_diverged(&self) -> bool {
+        matches!(self.outcome, Outcome::Diverged(_))
+    }
+
+    /// Its outputs and its log.
+    pub fn blobs(&self) -> impl Iterator<Item = Digest> {
+        self.outputs.iter().map(|output| output.digest).chain(self.log)
+    }
+
     /// All that a later task can learn from this one.
     pub fn result(&self) -> Digest {
         let outputs = self.outputs.iter().flat_map(|output| {

@@ -73,6 +73,38 @@ impl Table {
         })
     }
 
+    /// The first `limit` rows, rounded, as a `tabular` that needs the package booktabs.
+    pub fn to_latex(&self, limit: usize) -> String {
+        let escape = |c: char| match c {
+            '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
+            '\\' => "\\textbackslash{}".into(),
+            '~' => "\\textasciitilde{}".into(),
+            '^' => "\\textasciicircum{}".into(),
+            '<' => "\\textless{}".into(),
+            '>' => "\\textgreater{}".into(),
+            '|' => "\\textbar{}".into(),
+            // After a row's end, these would start its options.
+            '[' | '*' => format!("{{{c}}}"),
+            c if c.is_control() => " ".into(),
+            c => c.into(),
+        };
+        let line = |text: &dyn Fn(&Column) -> String| {
+            let cells: Vec<String> =
+                self.columns().iter().map(|column| text(column).chars().map(escape).collect()).collect();
+            cells.join(" & ") + " \\\\\n"
+        };
+        let alignment: String =
+            self.columns().iter().map(|column| if column.is_numeric() { 'r' } else { 'l' }).collect();
+        let body: String = (0..self.rows().min(limit)).map(|row| line(&|column| column.cell(row).rounded())).collect();
+        let cut = (limit < self.rows()).then(|| format!("The first {limit} of {} rows.", self.rows()));
+        let notes: String =
+            cut.iter().chain(&self.note).map(|note| format!("% {}\n", note.replace(char::is_control, " "))).collect();
+        let head = line(&heading);
+        format!(
+            "{notes}\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{head}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n"
+        )
+    }
+
     /// The first `limit` rows, rounded.
     pub fn to_terminal(&self, limit: usize) -> String {
         self.for_people(limit, "     ──            ", str::to_owned)
@@ -102,7 +134,8 @@ impl Table {
 
 /// The unit is added unless the name already ends with it.
 fn heading(column: &Column) -> String {
-    let named = |unit: &str| column.name.ends_with(&format!("_{}", unit.to_lowercase().replace('%', "pct")));
+    let ends_with = |unit: String| column.name.ends_with(&format!("_{unit}"));
+    let named = |unit: &str| ["pct", "percent"].iter().any(|word| ends_with(unit.to_lowercase().replace('%', word)));
     match column.unit.as_deref() {
         Some(unit) if unit != "1" && !named(unit) => format!("{} ({unit})", column.name),
         _ => column.name.clone(),
@@ -138,6 +171,15 @@ mod tests {
         assert_eq!(csv, b"name,peak\n'=1+1,-1.234567\na|<b>,120\n");
         let back = crate::read("t.csv", csv.into(), &Default::default()).unwrap();
         assert_eq!(back.columns()[0], sample().columns()[0]);
+    }
+
+    #[test]
+    fn text_stays_text_in_latex() {
+        let table =
+            Table::new(vec![Column::new("a_b", vec!["[\\input{x}] 5% & $"]), Column::new("n", vec![0.123_456])]);
+        let rows = "a\\_b & n \\\\\n\\midrule\n{[}\\textbackslash{}input\\{x\\}] 5\\% \\& \\$ & 0.1235 \\\\\n";
+        let expected = format!("\\begin{{tabular}}{{lr}}\n\\toprule\n{rows}\\bottomrule\n\\end{{tabular}}\n");
+        assert_eq!(table.unwrap().to_latex(10), expected);
     }
 
     #[test]

@@ -2,7 +2,6 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use engine::{Overrides, Project, Toolbox};
 use stage::Tool;
 
@@ -15,18 +14,24 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
         "pipeline {}, with {} and {} of memory",
         env!("CARGO_PKG_VERSION"),
         words::counted(machine.cores, "core"),
-        ByteSize(machine.memory).display().si()
+        words::bytes(machine.memory)
     )?;
     // Outside a project there is nothing to remember tools in.
     let scratch = tempfile::tempdir()?;
     let root = super::root().inspect_err(|error| drop(writeln!(out, "note  {error}"))).ok();
     // Those of the default profile, and of any.
     let (mut needed, mut all): (Vec<Tool>, Vec<Tool>) = Default::default();
+    let (cache, mut sharing) = (std::env::var("PIPELINE_CACHE").ok(), None);
     if let Some(root) = &root {
         let load = |profile: Option<&str>| {
-            Project::load(root, &kinds::all(), &Overrides { profile: profile.map(str::to_owned), settings: vec![] })
+            Project::load(
+                root,
+                &kinds::all(),
+                &Overrides { profile: profile.map(str::to_owned), cache: cache.clone(), ..Overrides::default() },
+            )
         };
         let project = load(None)?;
+        sharing = project.sharing(false);
         for profile in [None].into_iter().chain(project.profiles().map(Some)) {
             let graph = load(profile)?.graph;
             graph.ids().try_for_each(|id| graph[id].check_files(root))?;
@@ -43,7 +48,7 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
         writeln!(out, "ok    definitions: {}", counts.map(|(count, noun)| words::counted(count, noun)).join(", "))?;
     }
     let home = root.as_deref().unwrap_or(scratch.path());
-    let store = Project::open_store(home)?;
+    let store = Project::share(Project::open_store(home)?, sharing.as_ref(), Box::new(|_| ()))?;
     if root.is_some() {
         writeln!(
             out,
@@ -51,6 +56,11 @@ pub fn run(out: &mut impl Write) -> Result<ExitCode> {
             store::FORMAT_VERSION,
             words::counted(store.runs().collect::<Result<Vec<_>, _>>()?.len(), "run")
         )?;
+    }
+    match sharing.map(|sharing| store.probe().map(|()| sharing.url)) {
+        Some(Ok(url)) => writeln!(out, "ok    shared cache: {url}")?,
+        Some(Err(cause)) => writeln!(out, "note  {cause}")?,
+        None => {}
     }
 
     let optional: Vec<Tool> = [gmsh::tool(), febio::tool(None)]

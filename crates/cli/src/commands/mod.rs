@@ -1,4 +1,4 @@
-//! One module for each subcommand.
+//! The subcommands.
 
 pub mod diff;
 pub mod doctor;
@@ -6,18 +6,23 @@ pub mod explain;
 pub mod export;
 pub mod graph;
 pub mod init;
+pub mod keygen;
+pub mod lineage;
 pub mod logs;
+pub mod publish;
 pub mod run;
 pub mod runs;
 pub mod schemas;
 pub mod show;
+pub mod upkeep;
+pub mod work;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{DefinitionError, Overrides, Project, StageResults};
-use store::{StageRun, Store};
+use store::{Sharing, StageRun, Store};
 
 /// Which definitions to use.
 #[derive(clap::Args)]
@@ -28,11 +33,18 @@ pub struct Definitions {
     /// Change one setting, as in sweep.cases.samples=16
     #[arg(long, value_name = "STAGE.SETTING=VALUE")]
     set: Vec<String>,
+    /// A shared cache: s3://…, gs://…, az://…, file:///…, a path, or none
+    #[arg(long, value_name = "URL", env = "PIPELINE_CACHE", hide_env_values = true)]
+    cache: Option<String>,
+    /// Take results from the shared cache, and store none
+    #[arg(long, env = "PIPELINE_CACHE_READ_ONLY", value_parser = clap::builder::FalseyValueParser::new())]
+    cache_read_only: bool,
 }
 
 impl Definitions {
     fn load(self) -> Result<Project> {
-        Ok(Project::load(&root()?, &crate::kinds::all(), &Overrides { profile: self.profile, settings: self.set })?)
+        let Self { profile, set: settings, cache, cache_read_only } = self;
+        Ok(Project::load(&root()?, &crate::kinds::all(), &Overrides { profile, settings, cache, cache_read_only })?)
     }
 }
 
@@ -40,9 +52,15 @@ fn root() -> Result<PathBuf> {
     Ok(Project::find_root(&std::env::current_dir()?)?)
 }
 
-/// History is read without the definitions, which may be broken or have moved on.
+/// History is read without the definitions, which may be broken or have moved on. What was never
+/// downloaded comes from the shared cache that the project last used.
 fn history() -> Result<Store> {
-    Ok(Project::open_store(&root()?)?)
+    let store = Project::open_store(&root()?)?;
+    let last = store.runs().take(100).flatten().find_map(|run| run.cache);
+    let sharing = last.map(|sharing| Sharing { read_only: true, ..sharing });
+    // Its credentials may be gone, and most questions need none.
+    let shared = Project::share(store, sharing.as_ref(), Box::new(|trouble| eprintln!("{trouble}")));
+    shared.or_else(|_| Ok(Project::open_store(&root()?)?))
 }
 
 /// From the newest run of `stage` that satisfies `wanted`.

@@ -11,7 +11,7 @@ use stage::Artifacts;
 use store::Counts;
 
 use super::Definitions;
-use crate::progress::Progress;
+use crate::progress::{Notes, Progress};
 use crate::words;
 
 const ROWS_SHOWN: usize = 16;
@@ -25,12 +25,8 @@ pub struct Arguments {
     targets: Vec<String>,
     #[command(flatten)]
     definitions: Definitions,
-    /// Cores to use [default: all]
-    #[arg(short, long)]
-    jobs: Option<NonZeroUsize>,
-    /// Memory to share among tasks, such as 8GB [default: 90% of the machine's]
-    #[arg(long)]
-    memory: Option<ByteSize>,
+    #[command(flatten)]
+    resources: Resources,
     /// Say what would run, and run nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -40,59 +36,94 @@ pub struct Arguments {
     /// Run tasks that diverged again
     #[arg(long)]
     retry_failed: bool,
-    /// Refuse a tool that differs from pipeline.lock
-    #[arg(long)]
-    locked: bool,
     /// Print one line of JSON instead of the table
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<ExitCode> {
-    let Arguments { targets, definitions, jobs, memory, dry_run, force, retry_failed, locked, json } = arguments;
-    let project = definitions.load()?;
-    let options = Options {
-        targets,
-        jobs: jobs.map(usize::from),
-        memory: memory.map(|size| size.0),
-        dry_run,
-        force,
-        retry_failed,
-        locked,
-        explain: false,
-    };
-    let progress = Arc::new(Progress::new());
-    let observer: Arc<dyn Observer> = if dry_run { Arc::new(()) } else { progress.clone() };
-    let report = engine::run(&project, &options, observer);
-    progress.clear();
-    let mut report = report?;
+/// What tasks run on.
+#[derive(clap::Args)]
+pub struct Resources {
+    #[arg(long, value_enum, env = "PIPELINE_EXECUTOR", default_value_t = Executor::Local)]
+    executor: Executor,
+    /// Cores to use, or jobs in Slurm's queue [default: all cores; 500 jobs]
+    #[arg(short, long)]
+    jobs: Option<NonZeroUsize>,
+    /// Memory to share among tasks, such as 8GB [default: 90% of the machine's]
+    #[arg(long)]
+    memory: Option<ByteSize>,
+    /// Refuse a tool that differs from pipeline.lock
+    #[arg(long)]
+    locked: bool,
+}
 
-    let counts = report.run.counts();
-    if dry_run {
-        report.failures.iter().take(10).for_each(|failure| eprintln!("{}", words::failure(failure)));
-        // Tables and designs were only worked out in memory, to count the tasks after them.
-        report.run.stages.values_mut().for_each(|stage| stage.counts.pending += std::mem::take(&mut stage.counts.ran));
-    } else {
-        let verdict = if report.interrupted {
-            "Interrupted"
-        } else if report.run.succeeded {
-            "Finished"
-        } else {
-            "Failed"
-        };
-        eprintln!(
-            "{verdict} run {} in {}: {}",
-            report.run.id,
-            words::duration(report.run.seconds),
-            words::counts(counts, "not started")
-        );
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Executor {
+    Local,
+    Slurm,
+}
+
+impl Resources {
+    pub fn options(self) -> Result<Options> {
+        Ok(Options {
+            executor: match self.executor {
+                Executor::Local => engine::Executor::Local,
+                Executor::Slurm => engine::Executor::Slurm,
+            },
+            jobs: self.jobs.map(usize::from),
+            memory: self.memory.map(|size| size.0),
+            locked: self.locked,
+            ..Options::default()
+        })
     }
+}
+
+pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<ExitCode> {
+    let Arguments { targets, definitions, resources, dry_run, force, retry_failed, json } = arguments;
+    let project = definitions.load()?;
+    let report = execute(&project, &Options { targets, dry_run, force, retry_failed, ..resources.options()? })?;
     match (json, dry_run) {
         (true, _) => writeln!(out, "{}", to_json(&report))?,
         (false, true) => print_plan(&report, out)?,
         (false, false) => print_results(&project, &report, out)?,
     }
-    Ok(ExitCode::from(if report.interrupted { 130 } else { u8::from(!report.run.succeeded) }))
+    Ok(exit_code(&report))
+}
+
+/// With its progress and verdict on stderr.
+pub fn execute(project: &Project, options: &Options) -> Result<Report> {
+    let progress = Arc::new(Progress::new());
+    let observer: Arc<dyn Observer> = if options.dry_run { Arc::new(Notes) } else { progress.clone() };
+    let report = engine::run(project, options, observer);
+    progress.clear();
+    let mut report = report?;
+    if options.dry_run {
+        report.failures.iter().take(10).for_each(|failure| eprintln!("{}", words::failure(failure)));
+        // Tables and designs were only worked out in memory, to count the tasks after them.
+        report.run.stages.values_mut().for_each(|stage| stage.counts.pending += std::mem::take(&mut stage.counts.ran));
+        return Ok(report);
+    }
+    let Report { run, interrupted, .. } = &report;
+    if let Some(traffic) = run.traffic.filter(|traffic| traffic.hits + traffic.stored + traffic.downloaded_bytes > 0) {
+        let (down, up) = (words::bytes(traffic.downloaded_bytes), words::bytes(traffic.uploaded_bytes));
+        eprintln!("Shared cache: {} taken and {} stored; {down} down and {up} up", traffic.hits, traffic.stored);
+    }
+    let verdict = match (interrupted, run.succeeded) {
+        (true, _) => "Interrupted",
+        (false, true) => "Finished",
+        (false, false) => "Failed",
+    };
+    eprintln!(
+        "{verdict} run {} in {}: {}",
+        run.id,
+        words::duration(run.seconds),
+        words::counts(run.counts(), "not started")
+    );
+    Ok(report)
+}
+
+pub fn exit_code(report: &Report) -> ExitCode {
+    ExitCode::from(if report.interrupted { 130 } else { u8::from(!report.run.succeeded) })
 }
 
 fn print_plan(report: &Report, out: &mut impl Write) -> Result<()> {
@@ -133,6 +164,7 @@ fn to_json(report: &Report) -> Value {
     summary["succeeded"] = json!(report.run.succeeded);
     summary["interrupted"] = json!(report.interrupted);
     summary["seconds"] = json!(report.run.seconds);
+    summary["cache"] = json!(report.run.traffic);
     summary["stages"] = report
         .run
         .stages

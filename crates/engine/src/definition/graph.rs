@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stage::{Input, Needs, Reads};
+use store::{Link, SIGNING_KEY, Sharing};
 
 use super::settings::Settings;
 use super::{DefinitionError, Node};
@@ -46,18 +47,6 @@ pub struct Edge {
     pub name: String,
     pub from: StageId,
     pub link: Link,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
-    /// The table that the stage runs over.
-    Rows,
-    /// Every task reads that stage's only one.
-    Whole,
-    /// Each task reads that stage's task for the same row.
-    SameRow,
-    /// Every task reads all of that stage's.
-    Gather,
 }
 
 impl Graph {
@@ -178,7 +167,7 @@ impl Index<StageId> for Graph {
 }
 
 impl Stage {
-    fn parse(root: &Path, name: String, node: Node, kinds: &Kinds) -> Result<Self, DefinitionError> {
+    pub(crate) fn parse(root: &Path, name: String, node: Node, kinds: &Kinds) -> Result<Self, DefinitionError> {
         let [settings, parameters] = node.partition(&Settings::NAMES);
         if let Some((typed, value)) = parameters
             .entries()
@@ -208,6 +197,15 @@ impl Stage {
         Err(self
             .error(parameter, format!("there is no file `{path}`"))
             .hint("paths are relative to the folder of workflows.toml"))
+    }
+
+    /// A task's log is shared, so no task may see the secrets by which the cache is reached.
+    pub(crate) fn check_secrets(&self, sharing: Option<&Sharing>) -> Result<(), DefinitionError> {
+        let secret = |name: &&String| *name == SIGNING_KEY || sharing.is_some_and(|sharing| sharing.is_secret(name));
+        let Some(name) = self.needs.environment.iter().find(secret) else { return Ok(()) };
+        Err(self
+            .error("env", format!("{name} is a credential of the shared cache, which no task may see"))
+            .hint("give the task a credential of its own, under another name"))
     }
 
     pub(crate) fn error(&self, parameter: &str, message: String) -> DefinitionError {

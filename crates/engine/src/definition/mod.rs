@@ -1,14 +1,19 @@
 //! From `workflows.toml` and `pipelines/*.toml` to a checked graph of stages.
 
+mod cache;
 mod error;
 mod graph;
 mod node;
 mod project;
+mod publication;
 mod schema;
 mod settings;
+mod slurm;
 
 pub use error::DefinitionError;
-pub use graph::{Edge, Graph, Link, Stage, StageId};
+pub use graph::{Edge, Graph, Stage, StageId};
 pub use node::Node;
 pub use project::{Overrides, Project};
+pub use publication::Publication;
 pub use schema::{pipeline_schema, workflows_schema};
+pub use slurm::SlurmSettings;

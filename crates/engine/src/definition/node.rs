@@ -184,6 +184,10 @@ impl Node {
         (words.to_owned(), hint)
     }
 
+    pub fn to_toml(&self) -> Result<String, toml::ser::Error> {
+        toml::to_string(&self.json())
+    }
+
     fn json(&self) -> Value {
         match &self.content {
             Content::Leaf(value) => value.clone(),

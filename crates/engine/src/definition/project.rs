@@ -7,12 +7,17 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use store::{Store, StoreError};
+use store::{Sharing, Store, StoreError, Warn};
+use tables::Table;
 
-use super::{DefinitionError, Graph, Node, StageId};
+use super::cache::CacheSettings;
+use super::{DefinitionError, Graph, Node, Publication, SlurmSettings, StageId};
 use crate::Kinds;
 
 const WORKFLOWS: &str = "workflows.toml";
+const STORE: &str = ".pipeline";
+/// Where Slurm's jobs leave their results in a project that names no shared cache.
+const OWN_CACHE: &str = ".pipeline/shared";
 const BYTE_LIMIT: u64 = 16 << 20;
 
 pub struct Project {
@@ -22,6 +27,7 @@ pub struct Project {
     /// What the profile has to say about its results.
     pub note: Option<String>,
     pub settings: Vec<String>,
+    cache: Option<Sharing>,
     file: WorkflowsFile,
 }
 
@@ -30,9 +36,12 @@ pub struct Overrides {
     pub profile: Option<String>,
     /// Each is `pipeline.stage.setting=value`.
     pub settings: Vec<String>,
+    /// A shared cache's URL or path, or `none`.
+    pub cache: Option<String>,
+    pub cache_read_only: bool,
 }
 
-/// Workflows and profiles.
+/// Workflows, profiles, and what holds for the whole project.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorkflowsFile {
@@ -42,6 +51,13 @@ pub struct WorkflowsFile {
     workflows: BTreeMap<String, Workflow>,
     #[serde(default)]
     profiles: BTreeMap<String, Profile>,
+    #[serde(default)]
+    cache: CacheSettings,
+    #[serde(default)]
+    slurm: SlurmSettings,
+    /// By the names of their files. The default is the first table of each workflow's targets.
+    #[serde(default)]
+    publish: BTreeMap<String, Publication>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,7 +96,49 @@ impl Project {
     }
 
     pub fn open_store(root: &Path) -> Result<Store, StoreError> {
-        Store::open(&root.join(".pipeline"))
+        Store::open(&Self::store_folder(root))
+    }
+
+    pub fn store_folder(root: &Path) -> PathBuf {
+        root.join(STORE)
+    }
+
+    pub fn share(store: Store, sharing: Option<&Sharing>, warn: Warn) -> Result<Store, crate::RunError> {
+        let Some(sharing) = sharing else { return Ok(store) };
+        store.sharing(sharing, warn).map_err(|error| match error {
+            StoreError::Sharing(_) => DefinitionError::new(error.to_string()).into(),
+            other => other.into(),
+        })
+    }
+
+    /// The shared cache. Where none is named it is the project's own, which only Slurm's jobs and
+    /// upkeep write to.
+    pub fn sharing(&self, writing: bool) -> Option<Sharing> {
+        let own =
+            || Sharing { url: Sharing::url_of(&self.root.join(OWN_CACHE)), read_only: !writing, ..Sharing::default() };
+        self.cache.clone().or_else(|| (writing || self.root.join(OWN_CACHE).exists()).then(own))
+    }
+
+    pub(crate) fn slurm(&self) -> &SlurmSettings {
+        &self.file.slurm
+    }
+
+    pub fn publications(&self) -> Result<BTreeMap<String, Publication>, DefinitionError> {
+        if !self.file.publish.is_empty() {
+            return Ok(self.file.publish.clone());
+        }
+        let targets = self.targets(&self.file.workflows.keys().cloned().collect::<Vec<_>>())?;
+        let names =
+            targets.iter().map(|&id| &self.graph[id]).filter(|stage| stage.fan.is_none()).map(|stage| &stage.name);
+        Ok(names
+            .map(|name| (name.clone(), Publication { stage: Some(name.clone()), ..Publication::default() }))
+            .collect())
+    }
+
+    /// Adds the profile's note to a table's own.
+    pub(crate) fn annotate(&self, table: &mut Table) {
+        let notes: Vec<&str> = table.note.iter().chain(&self.note).map(String::as_str).collect();
+        table.note = (!notes.is_empty()).then(|| notes.join(" "));
     }
 
     pub fn load(root: &Path, kinds: &Kinds, overrides: &Overrides) -> Result<Self, DefinitionError> {
@@ -106,7 +164,12 @@ impl Project {
 
         let note = profile.as_ref().and_then(|name| file.profiles[name].note.clone());
         let graph = Graph::new(root, stages, kinds)?;
-        let project = Self { root: root.to_owned(), graph, profile, note, settings: overrides.settings.clone(), file };
+        file.cache.check(&document)?;
+        for (name, node) in document.get("publish").into_iter().flat_map(Node::entries) {
+            file.publish[name].check(name, node, &graph)?;
+        }
+        let (settings, cache) = (overrides.settings.clone(), file.cache.resolve(root, overrides));
+        let project = Self { root: root.to_owned(), graph, profile, note, settings, cache, file };
         project.check_workflows(&document)?;
         Ok(project)
     }

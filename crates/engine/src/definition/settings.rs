@@ -27,6 +27,13 @@ pub struct Settings {
     /// How many of the tasks that it gathers must succeed: a count, or a share such as 0.9. The default is all.
     #[schemars(with = "Option<f64>")]
     pub min_success: Option<MinSuccess>,
+    /// GPUs that Slurm gives one task.
+    #[serde(default)]
+    pub gpus: u32,
+    /// For Slurm. The default is that of `[slurm]` in workflows.toml.
+    pub partition: Option<String>,
+    /// For Slurm. The default is that of `[slurm]` in workflows.toml.
+    pub account: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -45,7 +52,8 @@ pub enum MinSuccess {
 }
 
 impl Settings {
-    pub const NAMES: [&str; 7] = ["kind", "for_each", "cores", "memory", "time_limit", "retries", "min_success"];
+    pub const NAMES: [&str; 10] =
+        ["kind", "for_each", "cores", "memory", "time_limit", "retries", "min_success", "gpus", "partition", "account"];
 }
 
 impl MinSuccess {

@@ -3,9 +3,11 @@
 mod changes;
 mod diff;
 mod explain;
+mod lineage;
 mod results;
 
 pub use changes::Change;
 pub use diff::{StageDiff, diff};
 pub use explain::{Explanation, Verdict, explain};
+pub use lineage::{Origin, lineage};
 pub use results::StageResults;

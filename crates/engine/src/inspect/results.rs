@@ -55,14 +55,19 @@ impl<'a> StageResults<'a> {
             );
         }
         let (mut parts, mut cases) = (vec![], vec![]);
-        for success in self.successes() {
-            let (case, _, outputs) = success?;
-            if only.is_some() && case != only {
-                continue;
-            }
+        let chosen = self
+            .successes()
+            .filter(|success| only.is_none() || !success.as_ref().is_ok_and(|(case, ..)| *case != only));
+        let (labels, mut tasks): (Vec<_>, Vec<_>) =
+            chosen.map(|success| success.map(|(case, _, outputs)| (case, outputs))).collect::<Result<_>>()?;
+        Outputs::read_together(tasks.iter_mut().collect());
+        for (case, outputs) in labels.into_iter().zip(tasks) {
             let table = match <dyn Artifacts>::table_or_first(&outputs, name) {
                 Err(error) if error.is::<Stale>() => {
-                    self.store.forget(&[outputs.key])?;
+                    // The next run of the stage then makes it again.
+                    if !self.store.is_unreachable() {
+                        self.store.forget(&[outputs.key])?;
+                    }
                     return Err(error).context("run the stage again");
                 }
                 other => other?,

@@ -1,4 +1,4 @@
-//! Copies a target's outputs to `out/<pipeline>/<stage>/`, with CSV and Markdown beside its tables.
+//! Copies a target's outputs to `out/<pipeline>/<stage>/`, with CSV, Markdown and LaTeX beside its tables.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -6,19 +6,23 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use stage::Artifacts;
 use store::Digest;
 use tables::Table;
 
-use super::{Context, Event};
-use crate::artifacts::{Stale, replace};
-use crate::files::Fingerprints;
+use super::{Context, Event, interrupt};
+use crate::artifacts::{Draft, Stale};
+use crate::files::{Fingerprints, Stamp};
 use crate::{Outputs, StageId};
 
 /// The most rows that a spreadsheet opens. Longer tables are exported as Parquet alone.
 const CSV_ROW_LIMIT: usize = 1_048_575;
-const MARKDOWN_ROWS: usize = 200;
+const ROWS_FOR_PEOPLE: usize = 200;
+const RENDERINGS: [(&str, fn(&Table, usize) -> String); 2] = [("md", Table::to_markdown), ("tex", Table::to_latex)];
+/// Tasks whose outputs are downloaded together.
+const TASKS_AT_ONCE: usize = 1024;
 
 pub struct Exported {
     pub stage: String,
@@ -42,28 +46,28 @@ struct Export<'a> {
     after: Receipt,
 }
 
-/// `results` are the label, key and result of each task that succeeded.
+/// `results` are the label, key and result of each task that succeeded. Outputs that turn out to be
+/// lost are added to `stale`.
 pub fn export(
     context: &Context,
     stage: StageId,
-    results: &[(Option<String>, Digest, Digest)],
+    results: &[(Option<&str>, Digest, Digest)],
+    stale: &mut Vec<Stale>,
 ) -> Result<Option<Exported>> {
     let (root, store, name) = (&context.project.root, &context.store, &context.project.graph[stage].name);
     let folder = format!("out/{}", name.replace('.', "/"));
-    let parts =
-        results.iter().flat_map(|(case, _, result)| [case.as_deref().unwrap_or_default().as_bytes(), result.as_ref()]);
-    let source = Digest::of_parts(parts.chain(context.project.note.as_deref().map(str::as_bytes)));
+    let parts = results.iter().flat_map(|(case, _, result)| [case.unwrap_or_default().as_bytes(), result.as_ref()]);
+    let extras = RENDERINGS.iter().map(|(ending, _)| *ending).chain(context.project.note.as_deref());
+    let source = Digest::of_parts(parts.chain(extras.map(str::as_bytes)));
     let subject = format!("export {name}");
     let before: Receipt =
         store.memo(&subject, "")?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let mut export =
         Export { context, hashes: Fingerprints::new(store), before, after: Receipt { source, files: BTreeMap::new() } };
 
-    let intact =
-        |(path, digest): (&String, &Digest)| export.hashes.digest(&root.join(path)).is_ok_and(|found| found == *digest);
-    if export.before.source != source || !export.before.files.iter().all(intact) {
-        let written = export.write_all(&folder, results);
-        if written.is_ok() {
+    if export.before.source != source || !export.is_intact(&format!("exported {name}"), root) {
+        let written = export.write_all(&folder, results, stale);
+        if matches!(written, Ok(true)) {
             export.remove_leftovers()?;
         } else {
             export.after.source = Digest::default();
@@ -78,48 +82,87 @@ pub fn export(
 }
 
 impl Export<'_> {
-    fn write_all(&mut self, folder: &str, results: &[(Option<String>, Digest, Digest)]) -> Result<()> {
-        let mut lost = vec![];
-        for (case, key, _) in results {
-            let folder = case.as_ref().map_or(folder.to_owned(), |case| format!("{folder}/{}", stage::file_name(case)));
-            match self.write_task(&folder, *key, case.is_none()) {
-                Err(error) if error.is::<Stale>() => lost.push(*key),
-                other => other?,
-            }
-        }
-        let Some(&key) = lost.first() else { return Ok(()) };
-        self.context.store.forget(&lost)?;
-        Err(Stale::Output { key }.into())
+    /// Whether every file is as it was written. They are read only if one was touched since they last were.
+    fn is_intact(&mut self, subject: &str, root: &Path) -> bool {
+        let (Self { hashes, before, .. }, mut stamp) = (self, Stamp::default());
+        let files: Vec<_> = before.files.iter().collect();
+        let stamps: Result<Vec<Stamp>, _> =
+            files.par_chunks(4096).map(|files| Stamp::of(files.iter().map(|(name, _)| root.join(name)))).collect();
+        let Ok(stamps) = stamps else { return false };
+        stamps.into_iter().for_each(|part| stamp.absorb(part));
+        let unchanged = |(name, digest): &(&String, &Digest)| {
+            Digest::of_file(&root.join(name)).is_ok_and(|found| found == **digest)
+        };
+        let check = || Ok(if files.par_iter().all(unchanged) { before.source.to_string() } else { String::new() });
+        hashes.memoised_by(subject.to_owned(), stamp, check).is_ok_and(|source| source == before.source.to_string())
     }
 
-    fn write_task(&mut self, folder: &str, key: Digest, with_text: bool) -> Result<()> {
-        let outputs = Outputs::load(&self.context.store, key)?;
+    /// False if it could not write them all.
+    fn write_all(
+        &mut self,
+        folder: &str,
+        results: &[(Option<&str>, Digest, Digest)],
+        stale: &mut Vec<Stale>,
+    ) -> Result<bool> {
+        let (store, known) = (&self.context.store, stale.len());
+        for results in results.chunks(TASKS_AT_ONCE) {
+            let mut tasks = vec![];
+            for (case, key, _) in results {
+                let folder = case.map_or(folder.to_owned(), |case| format!("{folder}/{}", stage::file_name(case)));
+                tasks.push((folder, Outputs::load(store, *key)?, case.is_none()));
+            }
+            store.prefetch(tasks.iter().flat_map(|(_, outputs, _)| &outputs.files.all).map(|file| file.digest))?;
+            for (folder, outputs, with_text) in &tasks {
+                if interrupt::has_come() {
+                    return Ok(false);
+                }
+                if let Err(error) = self.write_task(folder, outputs, *with_text) {
+                    stale.push(error.downcast()?);
+                }
+            }
+        }
+        Ok(stale.len() == known)
+    }
+
+    fn write_task(&mut self, folder: &str, outputs: &Outputs, with_text: bool) -> Result<()> {
         for file in &outputs.files.all {
-            let path = format!("{folder}/{}", file.name);
-            self.write(&path, file.executable, |to| outputs.stream(file, to, Path::new(&path)))?;
+            let name = format!("{folder}/{}", file.name);
+            let path = self.context.project.root.join(&name);
+            let same_mode =
+                fs::metadata(&path).is_ok_and(|found| crate::files::is_executable(&found) == file.executable);
+            if same_mode && self.hashes.digest(&path).is_ok_and(|found| found == file.digest) {
+                self.after.files.insert(name, file.digest);
+            } else {
+                let write = |to: &mut File| outputs.stream(file, to, Path::new(&name)).map(|()| file.digest);
+                self.write(&name, file.executable, write)?;
+            }
             let Some(stem) = file.name.strip_suffix(".parquet").filter(|_| with_text) else { continue };
             // A command may write Parquet that is not a plain table.
             let Ok(mut table) = Table::from_parquet(outputs.read(&file.name)?) else { continue };
-            let notes: Vec<&str> = table.note.iter().chain(&self.context.project.note).map(String::as_str).collect();
-            table.note = (!notes.is_empty()).then(|| notes.join(" "));
+            self.context.project.annotate(&mut table);
             let free = |ending: &str| outputs.files.get(&format!("{stem}.{ending}")).is_err();
             if free("csv") && table.rows() <= CSV_ROW_LIMIT {
-                self.write(&format!("{folder}/{stem}.csv"), false, |to| Ok(table.write_csv(BufWriter::new(to))?))?;
+                let mut text = vec![];
+                table.write_csv(BufWriter::new(&mut text))?;
+                self.write_bytes(&format!("{folder}/{stem}.csv"), &text)?;
             }
-            if free("md") {
-                self.write(&format!("{folder}/{stem}.md"), false, |to| {
-                    Ok(to.write_all(table.to_markdown(MARKDOWN_ROWS).as_bytes())?)
-                })?;
+            for (ending, render) in RENDERINGS.into_iter().filter(|(ending, _)| free(ending)) {
+                self.write_bytes(&format!("{folder}/{stem}.{ending}"), render(&table, ROWS_FOR_PEOPLE).as_bytes())?;
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, name: &str, executable: bool, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-        let path = self.context.project.root.join(name);
-        self.rescue(name)?;
-        replace(&path, executable, write)?;
-        self.after.files.insert(name.to_owned(), self.hashes.digest(&path)?);
+    fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.write(name, false, |to| Ok(to.write_all(bytes).map(|()| Digest::of(bytes))?))
+    }
+
+    /// `write` returns the digest of what it wrote.
+    fn write(&mut self, name: &str, executable: bool, write: impl FnOnce(&mut File) -> Result<Digest>) -> Result<()> {
+        let (draft, digest) = Draft::write(&self.context.project.root.join(name), executable, write)?;
+        self.rescue(name, Some(digest))?;
+        draft.finish()?;
+        self.after.files.insert(name.to_owned(), digest);
         Ok(())
     }
 
@@ -128,7 +171,7 @@ impl Export<'_> {
         let leftovers: Vec<String> =
             self.before.files.keys().filter(|name| !self.after.files.contains_key(*name)).cloned().collect();
         for name in leftovers {
-            self.rescue(&name)?;
+            self.rescue(&name, None)?;
             let path = self.context.project.root.join(&name);
             // It may be gone already, and its folder goes only if it is empty.
             let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir(path.parent().unwrap_or(&path)));
@@ -136,13 +179,13 @@ impl Export<'_> {
         Ok(())
     }
 
-    /// Moves a file aside if someone has edited it since it was exported.
-    fn rescue(&mut self, name: &str) -> Result<()> {
+    /// Moves a file aside if someone has edited it since it was exported. One that already holds what
+    /// is `coming` was written by a run that was killed.
+    fn rescue(&mut self, name: &str, coming: Option<Digest>) -> Result<()> {
         let root = &self.context.project.root;
-        let (Some(exported), Ok(found)) = (self.before.files.get(name), self.hashes.digest(&root.join(name))) else {
-            return Ok(());
-        };
-        if *exported != found {
+        let Some(exported) = self.before.files.get(name) else { return Ok(()) };
+        let Ok(found) = self.hashes.digest(&root.join(name)) else { return Ok(()) };
+        if *exported != found && coming != Some(found) {
             let aside = format!("{name}.edited-{found:.8}");
             fs::rename(root.join(name), root.join(&aside))?;
             self.context.observer.event(Event::Note(&format!("{name} was edited; that version is now {aside}")));

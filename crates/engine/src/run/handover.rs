@@ -7,7 +7,6 @@ use bytes::Bytes;
 
 use super::job::Feed;
 use super::plan::{Executed, Plan};
-use super::scheduler::Scheduler;
 use super::worker::Worker;
 use super::{Context, Options, RunError};
 use crate::{DefinitionError, Outputs, Project, StageId};
@@ -22,7 +21,7 @@ impl Handover {
         let (context, _) = Context::new(project, &options, Arc::new(()))?;
         let mut executed = Executed::default();
         let mut plan = Plan::new(&context, &mut executed);
-        Scheduler::new(&options)?.drive(&context, &mut plan)?;
+        super::scheduler::drive(&context, &mut plan)?;
         let labels = plan.labels(stage);
         let row = match (case, labels) {
             (None, []) => 0,
@@ -41,14 +40,7 @@ impl Handover {
             DefinitionError::new(format!("what `{name}` reads is not in the cache"))
                 .hint(format!("first do `pipeline run {name}`"))
         })?;
-        Ok(Self(Worker {
-            job,
-            store: context.store.clone(),
-            observer: Arc::new(()),
-            root: project.root.clone(),
-            cores: 1,
-            cancel: Arc::default(),
-        }))
+        Ok(Self(context.worker(job)))
     }
 
     /// What its kind offers for repeating it by hand.
@@ -59,7 +51,7 @@ impl Handover {
     /// Its own outputs, then those of the single tasks that it read. None if it has no result.
     pub fn outputs(&self) -> Result<Option<Vec<Outputs<'_>>>> {
         let Worker { job, store, .. } = &self.0;
-        if store.lookup(job.own.key)?.is_none_or(|hit| hit.diverged) {
+        if store.record(job.own.key)?.is_none_or(|record| record.has_diverged()) {
             return Ok(None);
         }
         let inputs = job

@@ -21,6 +21,8 @@ pub struct Job {
     pub shared: Arc<Shared>,
     pub case: Option<String>,
     pub own: Own,
+    /// Whether it runs although a shared cache may have a record for it: it is forced, or that one is of no use.
+    pub again: bool,
 }
 
 /// What a stage's tasks have in common.
@@ -54,4 +56,21 @@ pub enum Feed {
         rows: Arc<Rows>,
         tasks: Vec<Result<Digest, String>>,
     },
+}
+
+impl Job {
+    pub fn input_keys(&self) -> impl Iterator<Item = Digest> {
+        self.shared.inputs.iter().chain(&self.own.inputs).flat_map(|(_, feed)| feed.keys())
+    }
+}
+
+impl Feed {
+    /// Of every task that it takes something from.
+    pub fn keys(&self) -> impl Iterator<Item = Digest> {
+        let (first, rest) = match self {
+            Self::One(key) => (*key, &[][..]),
+            Self::All { rows, tasks } => (rows.source.0, &tasks[..]),
+        };
+        [first].into_iter().chain(rest.iter().flatten().copied())
+    }
 }

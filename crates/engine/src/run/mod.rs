@@ -1,44 +1,54 @@
 //! One run: plan, execute what is missing, export the targets, and keep a record.
 
 mod events;
+mod exchange;
 mod export;
 mod handover;
+mod interrupt;
 mod job;
 mod log;
 mod plan;
 mod prepare;
 mod rows;
 mod scheduler;
+mod slurm;
 mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Instant;
 
-use store::{Digest, Ingredient, Manifest, Run, RunLock, Store, StoreError};
+use anyhow::Context as _;
+use store::{Digest, Ingredient, Manifest, PIN_INTERVAL, Run, RunLock, SIGNING_KEY, Sharing, Store, StoreError};
 
 pub use events::{Event, Failure, Observer, Status};
 pub use export::Exported;
 pub use handover::Handover;
 pub use log::{LogWriter, live_logs};
 pub use scheduler::machine;
+pub use slurm::work;
 
 use crate::artifacts::Stale;
 use crate::{DefinitionError, Project, StageId, Toolbox};
+use job::Job;
 use plan::{Executed, Plan};
-use scheduler::Scheduler;
+use worker::Worker;
 
-/// How often a run plans again, beyond once for each stage, before it gives up on files that keep changing.
+/// How often a run plans again for something other than a newly lost output before it gives up.
 const SPARE_PASSES: usize = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Workflows and stages.
     pub targets: Vec<String>,
-    /// Cores to use. The default is all.
+    pub executor: Executor,
+    /// Cores to use, or jobs in Slurm's queue. The default is all cores.
     pub jobs: Option<usize>,
     /// Bytes of memory to use. The default is nine tenths of the machine's.
     pub memory: Option<u64>,
+    /// See [`stage::Task::device`].
+    pub device: String,
     pub dry_run: bool,
     /// Stages that run even if they are cached.
     pub force: Vec<String>,
@@ -48,6 +58,13 @@ pub struct Options {
     pub locked: bool,
     /// Keeps the ingredients of the tasks that a dry run would start.
     pub explain: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Executor {
+    #[default]
+    Local,
+    Slurm,
 }
 
 pub struct Report {
@@ -77,6 +94,7 @@ pub enum RunError {
 struct Context<'a> {
     project: &'a Project,
     store: Arc<Store>,
+    sharing: Option<Sharing>,
     options: &'a Options,
     observer: Arc<dyn Observer>,
     stages: Vec<StageId>,
@@ -101,9 +119,25 @@ impl<'a> Context<'a> {
             ))
             .into());
         }
-        stages.iter().try_for_each(|&id| graph[id].check_files(&project.root))?;
+        let on_slurm = options.executor == Executor::Slurm && !options.dry_run;
+        let sharing = project.sharing(on_slurm);
+        for &id in &stages {
+            graph[id].check_files(&project.root)?;
+            graph[id].check_secrets(sharing.as_ref())?;
+        }
 
         let store = Project::open_store(&project.root)?;
+        let store = if options.dry_run { store.rehearsing() } else { store };
+        let listener = observer.clone();
+        let outlook = if on_slurm { "waiting for it" } else { "going on without it" };
+        let warn = move |trouble: &StoreError| match trouble {
+            StoreError::Unreachable(_) => listener.event(Event::Note(&format!("{trouble}; {outlook}"))),
+            _ => listener.event(Event::Note(&trouble.to_string())),
+        };
+        let store = Project::share(store, sharing.as_ref(), Box::new(warn))?;
+        if on_slurm {
+            check_cluster(&store)?;
+        }
         let waiting = || observer.event(Event::Note("waiting for another run in this project"));
         let lock = if options.dry_run { None } else { Some(store.lock(waiting)?) };
         let tools = Toolbox::new(&project.root, &store, stages.iter().flat_map(|&id| &graph[id].needs.tools))?;
@@ -113,70 +147,117 @@ impl<'a> Context<'a> {
         if !options.dry_run {
             tools.save()?;
         }
-        let store = Arc::new(if options.dry_run { store.rehearsing() } else { store });
-        Ok((Self { project, store, options, observer, stages, forced, tools }, lock))
+        Ok((Self { project, store: Arc::new(store), sharing, options, observer, stages, forced, tools }, lock))
     }
+
+    /// With one core.
+    fn worker(&self, job: Job) -> Worker {
+        Worker {
+            job,
+            store: self.store.clone(),
+            observer: self.observer.clone(),
+            root: self.project.root.clone(),
+            logs: self.store.work(),
+            device: self.options.device.clone(),
+            cores: 1,
+            cancel: Arc::default(),
+        }
+    }
+}
+
+fn check_cluster(store: &Store) -> Result<(), DefinitionError> {
+    let (problem, hint) = if which::which("sbatch").is_err() {
+        ("`sbatch` is not installed", "start the run on a cluster's login node".to_owned())
+    } else if !store.uploads() {
+        (
+            "the shared cache is read-only, but Slurm's jobs store their results in it",
+            "name another with --cache".into(),
+        )
+    } else if !store.trusts_itself() {
+        ("only signed records are trusted, and Slurm's jobs have no key to sign with", format!("set {SIGNING_KEY}"))
+    } else {
+        return Ok(());
+    };
+    Err(DefinitionError::new(problem).hint(hint))
 }
 
 pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) -> Result<Report, RunError> {
     let (context, _lock) = Context::new(project, options, observer)?;
-    let (graph, mut targets) = (&project.graph, project.targets(&options.targets)?);
+    let (graph, store, mut targets) = (&project.graph, &context.store, project.targets(&options.targets)?);
     // The one that builds on most is the run's result, and is reported last.
     targets.sort_by_cached_key(|&id| graph.upstream(&[id]).len());
-    let (started, clock) = (SystemTime::now(), Instant::now());
-    let mut report = passes(&context, &targets)?;
+    let (started, clock) = (store::now(), Instant::now());
+    if !options.dry_run {
+        interrupt::listen().context("cannot listen for signals")?;
+    }
+    let mut report = std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        if store.uploads() {
+            // What fails here is tried again, and in the end reported.
+            scope.spawn(move || {
+                while ended.recv_timeout(PIN_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    store.pin().ok();
+                }
+            });
+        }
+        passes(&context, &targets)
+    })?;
+    exchange::unless_unreachable(store.pin())?;
     let done = |id: &StageId| {
         let counts = report.run.stages[&graph[*id].name].counts;
         counts.failed + counts.blocked == 0 && (options.dry_run || counts.pending == 0)
     };
     report.run = Run {
-        started: started.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()),
+        started,
         seconds: clock.elapsed().as_secs_f64(),
         targets: options.targets.clone(),
         profile: project.profile.clone(),
         settings: project.settings.clone(),
         succeeded: !report.interrupted && targets.iter().all(done),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
+        cache: context.sharing.clone(),
+        traffic: store.traffic(),
         ..report.run
     };
     if !options.dry_run {
         for (name, stage) in &mut report.run.stages {
+            stage.target = targets.iter().any(|&id| graph[id].name == *name);
             stage.manifest =
-                report.manifests.get(name).map(|manifest| context.store.keep_manifest(manifest)).transpose()?;
+                report.manifests.remove(name).map(|manifest| store.keep_manifest(&manifest)).transpose()?;
         }
-        report.run.id = context.store.keep_run(&report.run)?;
+        report.run.id = store.keep_run(&report.run)?;
     }
     Ok(report)
 }
 
-/// A pass that finds a cached file lost, or a declared one edited, is followed by another.
+/// A pass that finds a cached file lost, a declared one edited, or another machine's result stored
+/// before its own, is followed by another.
 fn passes(context: &Context, targets: &[StageId]) -> Result<Report, RunError> {
-    let mut scheduler = Scheduler::new(context.options)?;
-    let mut executed = Executed::default();
-    let mut last = None;
-    for _ in 0..context.stages.len() + SPARE_PASSES {
+    let (mut executed, mut spare) = (Executed::default(), SPARE_PASSES);
+    loop {
         let mut plan = Plan::new(context, &mut executed);
-        let interrupted = scheduler.drive(context, &mut plan)?;
+        scheduler::drive(context, &mut plan)?;
+        let (mut stale, rivals) = (std::mem::take(&mut plan.stale), std::mem::take(&mut plan.rivals));
         let mut exported = vec![];
-        for &target in targets.iter().filter(|_| !interrupted && !context.options.dry_run) {
-            match export::export(context, target, &plan.results(target)) {
-                Ok(files) => exported.extend(files),
-                Err(error) => plan.stale.push(error.downcast::<Stale>()?),
+        for &target in targets.iter().filter(|_| !context.options.dry_run) {
+            if rivals.is_empty() && !interrupt::has_come() {
+                exported.extend(export::export(context, target, &plan.results(target), &mut stale)?);
             }
         }
-        let stale = std::mem::take(&mut plan.stale);
-        if stale.is_empty() || interrupted {
+        let interrupted = interrupt::has_come();
+        if stale.is_empty() && rivals.is_empty() || interrupted {
             return Ok(Report { exported, interrupted, ..plan.into_report() });
         }
         drop(plan);
-        context.observer.event(Event::Note(&format!("{}; planning again", stale[0])));
-        let lost: Vec<Digest> = stale
-            .iter()
-            .filter_map(|stale| if let Stale::Output { key } = stale { Some(*key) } else { None })
-            .collect();
+        let reason = stale.first().map_or("another machine stored a result first".to_owned(), Stale::to_string);
+        let (lost, known): (Vec<Digest>, usize) = (stale.iter().filter_map(Stale::key).collect(), executed.lost.len());
         context.store.forget(&lost)?;
-        last = stale.into_iter().next();
+        context.store.commit(&rivals)?;
+        executed.lost.extend(lost);
+        if executed.lost.len() == known && rivals.is_empty() {
+            spare = spare.checked_sub(1).with_context(|| format!("{reason}, again and again"))?;
+        }
+        executed.adopted.extend(rivals.iter().map(|rival| rival.key));
+        context.observer.event(Event::Note(&format!("{reason}; planning again")));
     }
-    Err(last
-        .map_or(anyhow::anyhow!("the run did not settle"), |stale| anyhow::anyhow!("{stale}, again and again"))
-        .into())
 }

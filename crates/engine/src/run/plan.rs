@@ -1,14 +1,17 @@
 //! Which tasks are cached, which can start, and which must wait.
 //!
 //! A stage opens once its rows and everything that all its tasks read are there. Each task then
-//! gets its key when the tasks for the same row are done, and is a hit or joins the ready queue.
+//! gets its key when the tasks for the same row are done. Keys are looked up in batches, first here
+//! and then in the shared cache, and a task that misses both joins the ready queue.
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use store::{Counts, Digest, Ingredient, Manifest, ManifestTask, Outcome, Record, Run, StageRun};
+use store::{
+    Commit, Counts, Digest, Hit, Ingredient, Manifest, ManifestTask, Offer, Outcome, Read, Run, StageRun, StoreError,
+};
 
 use super::job::{Feed, Job, Own, Shared, TaskId};
 use super::prepare::{self, Fed};
@@ -28,7 +31,14 @@ pub struct Plan<'a> {
     stages: Vec<StageState>,
     /// The deepest stage first, so that rows finish one after another.
     ready: BinaryHeap<(StageId, Reverse<usize>)>,
-    /// For each key that is ready or running, the other tasks that have it.
+    /// Tasks that have just got their keys.
+    keyed: Vec<TaskId>,
+    /// What is to be looked up in the shared cache, and stored there.
+    pub questions: VecDeque<(TaskId, Digest)>,
+    pub offers: Vec<Offer>,
+    /// Results that other machines stored before ours.
+    pub rivals: Vec<Commit>,
+    /// For each key that is being looked up there, ready or running, the other tasks that have it.
     twins: HashMap<Digest, Vec<TaskId>>,
     work: Vec<Step>,
     causes: HashMap<TaskId, String>,
@@ -43,6 +53,10 @@ pub struct Executed {
     /// The task that ran, and the cause if it crashed.
     keys: HashMap<Digest, (TaskId, Option<String>)>,
     seconds: HashMap<StageId, f64>,
+    /// Keys whose outputs could not be had from any cache.
+    pub lost: HashSet<Digest>,
+    /// Keys whose result gave way to another machine's.
+    pub adopted: HashSet<Digest>,
 }
 
 enum Step {
@@ -67,6 +81,8 @@ struct Slot {
     key: Option<Digest>,
     result: Digest,
     status: Option<Status>,
+    /// See [`Job::again`].
+    again: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -84,6 +100,10 @@ impl<'a> Plan<'a> {
             files: Fingerprints::new(&context.store),
             stages,
             ready: BinaryHeap::new(),
+            keyed: vec![],
+            questions: VecDeque::new(),
+            offers: vec![],
+            rivals: vec![],
             twins: HashMap::new(),
             work: context.stages.iter().rev().map(|&id| Step::Open(id)).collect(),
             causes: HashMap::new(),
@@ -95,13 +115,25 @@ impl<'a> Plan<'a> {
 
     /// Draws every conclusion that needs no task to run.
     pub fn advance(&mut self) -> Result {
-        while let Some(step) = self.work.pop() {
-            match step {
-                Step::Open(id) => self.open(id)?,
-                Step::Resolve(task) => self.resolve(task)?,
+        while !self.work.is_empty() {
+            while let Some(step) = self.work.pop() {
+                match step {
+                    Step::Open(id) => self.open(id)?,
+                    Step::Resolve(task) => self.resolve(task),
+                }
             }
+            self.look_up()?;
         }
         Ok(())
+    }
+
+    /// Takes the shared cache's answer to one of the `questions`.
+    pub fn answer(&mut self, task: TaskId, hit: Option<Hit>) -> std::result::Result<(), StoreError> {
+        let key = self.key(task);
+        match hit.filter(|hit| !(hit.diverged && self.context.options.retry_failed)) {
+            Some(hit) => self.with_twins(task).into_iter().try_for_each(|each| self.hit(each, key, hit)),
+            None => Ok(self.miss(task, hit.is_some())),
+        }
     }
 
     pub fn peek(&self) -> Option<StageId> {
@@ -123,7 +155,9 @@ impl<'a> Plan<'a> {
             return Ok(None);
         };
         let own = self.describe(task, &shared)?;
-        Ok(Some(Job { stage: self.context.project.graph[task.stage].clone(), shared, case: self.label(task), own }))
+        let (stage, again) =
+            (self.context.project.graph[task.stage].clone(), self.stages[task.stage.0].tasks[task.row].again);
+        Ok(Some(Job { stage, shared, case: self.label(task), own, again }))
     }
 
     pub fn labels(&self, stage: StageId) -> &[String] {
@@ -135,12 +169,16 @@ impl<'a> Plan<'a> {
     }
 
     /// Called once the record is in the store.
-    pub fn complete(&mut self, task: TaskId, key: Digest, record: &Record) {
+    pub fn complete(&mut self, task: TaskId, commit: &Commit) {
+        let (key, record) = (commit.key, &commit.record);
         let crash = if let Outcome::Failed(cause) = &record.outcome { Some(cause.clone()) } else { None };
+        if crash.is_none() && commit.signer.is_none() && self.context.store.uploads() {
+            self.offers.push(Offer { key, insist: self.context.forced.contains(&task.stage) });
+        }
         self.executed.keys.insert(key, (task, crash));
         *self.executed.seconds.entry(task.stage).or_default() += record.seconds;
         let result = record.result();
-        for each in self.twins.remove(&key).unwrap_or_default().into_iter().chain([task]) {
+        for each in self.with_twins(task) {
             self.stages[each.stage.0].tasks[each.row].result = result;
             match &record.outcome {
                 Outcome::Done => self.settle(each, if each == task { Status::Ran } else { Status::Cached }),
@@ -151,13 +189,14 @@ impl<'a> Plan<'a> {
     }
 
     /// The label and key of each task that succeeded, and the digest of what it wrote.
-    pub fn results(&self, stage: StageId) -> Vec<(Option<String>, Digest, Digest)> {
+    pub fn results(&self, stage: StageId) -> Vec<(Option<&str>, Digest, Digest)> {
         let done = self.stages[stage.0]
             .tasks
             .iter()
             .enumerate()
             .filter(|(_, slot)| slot.status.is_some_and(Status::succeeded));
-        done.filter_map(|(row, slot)| Some((self.label(TaskId { stage, row }), slot.key?, slot.result))).collect()
+        done.filter_map(|(row, slot)| Some((self.labels(stage).get(row).map(String::as_str), slot.key?, slot.result)))
+            .collect()
     }
 
     pub fn into_report(self) -> Report {
@@ -167,10 +206,11 @@ impl<'a> Plan<'a> {
             let mut counts = state.counts;
             counts.pending += if state.opened { state.unsettled } else { 1 };
             let seconds = self.executed.seconds.get(&id).copied().unwrap_or_default();
-            run.stages.insert(
-                name.clone(),
-                StageRun { counts, seconds, forced: self.context.forced.contains(&id), manifest: None },
-            );
+            let graph = &self.context.project.graph;
+            let read =
+                |edge: &Edge| Read { name: edge.name.clone(), stage: graph[edge.from].name.clone(), link: edge.link };
+            let (forced, reads) = (self.context.forced.contains(&id), graph[id].edges.iter().map(read).collect());
+            run.stages.insert(name.clone(), StageRun { counts, seconds, forced, manifest: None, target: false, reads });
             if let Some(shared) =
                 state.shared.as_ref().filter(|_| !self.context.options.dry_run || self.context.options.explain)
             {
@@ -313,7 +353,8 @@ impl<'a> Plan<'a> {
         Ok((edge.name.clone(), digest, Feed::All { rows: rows.clone(), tasks }))
     }
 
-    fn resolve(&mut self, task: TaskId) -> Result {
+    /// Gives a task its key, if what it reads is there.
+    fn resolve(&mut self, task: TaskId) {
         let (context, state) = (self.context, &self.stages[task.stage.0]);
         let stage = &context.project.graph[task.stage];
         let Some(shared) = state
@@ -321,66 +362,109 @@ impl<'a> Plan<'a> {
             .clone()
             .filter(|_| state.tasks[task.row].key.is_none() && state.tasks[task.row].status.is_none())
         else {
-            return Ok(());
+            return;
         };
         for edge in stage.edges.iter().filter(|edge| edge.link == Link::SameRow) {
             let Some(status) =
                 self.stages[edge.from.0].tasks.get(task.row).map_or(Some(Status::Blocked), |slot| slot.status)
             else {
-                return Ok(());
+                return;
             };
             if let Some(status) = obstacle(Some(status)) {
                 let cause = self.causes.get(&TaskId { stage: edge.from, row: task.row }).cloned();
                 self.causes.extend(cause.map(|cause| (task, cause)));
                 self.settle(task, status);
-                return Ok(());
+                return;
             }
         }
-        let own = match self.describe(task, &shared) {
-            Ok(own) => own,
-            Err(error) => {
-                self.fail(task, Status::Crashed, format!("{error:#}"));
-                return Ok(());
+        match self.describe(task, &shared) {
+            Ok(own) => {
+                self.stages[task.stage.0].tasks[task.row].key = Some(own.key);
+                self.keyed.push(task);
             }
-        };
-        let key = own.key;
-        self.stages[task.stage.0].tasks[task.row].key = Some(key);
-        let executed = self.executed.keys.get(&key).cloned();
-        if let Some((_, Some(cause))) = executed {
-            self.fail(task, Status::Crashed, cause);
-            return Ok(());
+            Err(error) => self.fail(task, Status::Crashed, format!("{error:#}")),
         }
-        let again = |diverged| {
-            executed.is_none() && (context.forced.contains(&task.stage) || diverged && context.options.retry_failed)
-        };
-        if let Some(hit) = context.store.lookup(key)?.filter(|hit| !again(hit.diverged)) {
-            self.stages[task.stage.0].tasks[task.row].result = hit.result;
-            if hit.diverged {
-                let cause = context.store.record(key)?.and_then(|record| record.outcome.cause().map(str::to_owned));
-                self.fail(task, Status::Diverged, cause.unwrap_or_default());
-            } else {
-                self.settle(
-                    task,
-                    if executed.is_some_and(|(ran, _)| ran == task) { Status::Ran } else { Status::Cached },
-                );
+    }
+
+    fn look_up(&mut self) -> Result {
+        let (context, tasks) = (self.context, std::mem::take(&mut self.keyed));
+        let keys: Vec<Digest> = tasks.iter().map(|&task| self.key(task)).collect();
+        let hits = if keys.is_empty() { vec![] } else { context.store.lookup(&keys)? };
+        for ((task, key), hit) in tasks.into_iter().zip(keys).zip(hits) {
+            let executed = self.executed.keys.get(&key);
+            if let Some((_, Some(cause))) = executed {
+                self.fail(task, Status::Crashed, cause.clone());
+                continue;
             }
-            return Ok(());
-        }
-        if context.options.explain {
-            self.to_run.insert(key, own.ingredients);
-        }
-        if context.options.dry_run && !stage.needs.instant {
-            self.settle(task, Status::Pending);
-        } else {
-            match self.twins.entry(key) {
-                Entry::Occupied(mut twins) => twins.get_mut().push(task),
-                Entry::Vacant(entry) => {
-                    entry.insert(vec![]);
-                    self.requeue(task);
+            let retried = context.options.retry_failed && hit.is_some_and(|hit| hit.diverged);
+            let again = executed.is_none() && (context.forced.contains(&task.stage) || retried);
+            if let Some(hit) = hit.filter(|_| !again) {
+                if !hit.shared
+                    && context.store.uploads()
+                    && (executed.is_none() || self.executed.adopted.contains(&key))
+                {
+                    self.offers.push(Offer { key, insist: false });
+                }
+                self.hit(task, key, hit)?;
+                continue;
+            }
+            let again = again || self.executed.lost.contains(&key);
+            let ask = context.store.is_shared() && !again;
+            if ask || self.would_run(task) {
+                match self.twins.entry(key) {
+                    Entry::Occupied(mut twins) => {
+                        twins.get_mut().push(task);
+                        continue;
+                    }
+                    Entry::Vacant(entry) => drop(entry.insert(vec![])),
                 }
             }
+            if ask { self.questions.push_back((task, key)) } else { self.miss(task, again) }
         }
         Ok(())
+    }
+
+    fn hit(&mut self, task: TaskId, key: Digest, hit: Hit) -> std::result::Result<(), StoreError> {
+        self.stages[task.stage.0].tasks[task.row].result = hit.result;
+        if hit.diverged {
+            let cause = self.context.store.record(key)?.and_then(|record| record.outcome.cause().map(str::to_owned));
+            self.fail(task, Status::Diverged, cause.unwrap_or_default());
+        } else {
+            let ran = self.executed.keys.get(&key).is_some_and(|(ran, _)| *ran == task);
+            self.settle(task, if ran { Status::Ran } else { Status::Cached });
+        }
+        Ok(())
+    }
+
+    fn miss(&mut self, task: TaskId, again: bool) {
+        self.stages[task.stage.0].tasks[task.row].again = again;
+        if self.context.options.explain
+            && let Ok(Some(job)) = self.job(task)
+        {
+            self.to_run.insert(job.own.key, job.own.ingredients);
+        }
+        if self.would_run(task) {
+            self.requeue(task);
+        } else if self.twins.is_empty() {
+            self.settle(task, Status::Pending);
+        } else {
+            self.with_twins(task).into_iter().for_each(|each| self.settle(each, Status::Pending));
+        }
+    }
+
+    fn would_run(&self, task: TaskId) -> bool {
+        !self.context.options.dry_run || self.context.project.graph[task.stage].needs.instant
+    }
+
+    /// It, after the tasks that waited for it because they have its key.
+    fn with_twins(&mut self, task: TaskId) -> Vec<TaskId> {
+        let mut tasks = self.twins.remove(&self.key(task)).unwrap_or_default();
+        tasks.push(task);
+        tasks
+    }
+
+    fn key(&self, task: TaskId) -> Digest {
+        self.stages[task.stage.0].tasks[task.row].key.expect("it has been resolved")
     }
 
     fn describe(&mut self, task: TaskId, shared: &Shared) -> anyhow::Result<Own> {

@@ -17,6 +17,8 @@ pub struct Rows {
     pub labels: Vec<String>,
     /// Of the file that holds it.
     pub digest: Digest,
+    /// What it was loaded by: its task's key, and its name.
+    pub source: (Digest, Option<String>),
 }
 
 impl Rows {
@@ -37,6 +39,6 @@ impl Rows {
             Some(labels)
         });
         let labels = named.unwrap_or_else(|| (1..=table.rows()).map(|number| number.to_string()).collect());
-        Ok(Self { digest: outputs.files.get(file)?.digest, table, labels })
+        Ok(Self { digest: outputs.files.get(file)?.digest, table, labels, source: (key, name.map(str::to_owned)) })
     }
 }

@@ -2,31 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context as _;
 use stage::Cancel;
 use store::{Commit, Outcome, StoreError};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
-use tokio::runtime::Runtime;
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 
+use super::exchange::Exchange;
 use super::job::TaskId;
 use super::plan::Plan;
-use super::worker::{Ended, Worker};
-use super::{Context, Event, Options, RunError};
+use super::slurm::Cluster;
+use super::worker::{Ended, Worker, stop};
+use super::{Context, Event, Executor, RunError, interrupt};
 use crate::Stage;
-
-/// How long a program has between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
-
-pub struct Scheduler {
-    runtime: Runtime,
-    /// SIGINT, SIGTERM and SIGHUP.
-    signals: [Signal; 3],
-    capacity: Resources,
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Resources {
@@ -47,6 +36,8 @@ struct Floor {
     /// Results that wait for the commit in flight.
     finished: Vec<(TaskId, Commit)>,
     committing: JoinSet<Result<Batch, StoreError>>,
+    exchange: Exchange,
+    cluster: Cluster,
     stopping: bool,
 }
 
@@ -58,62 +49,47 @@ pub fn machine() -> Resources {
     Resources { cores: std::thread::available_parallelism().map_or(1, usize::from), memory }
 }
 
-impl Scheduler {
-    pub fn new(options: &Options) -> anyhow::Result<Self> {
-        let machine = machine();
-        let capacity = Resources {
-            cores: options.jobs.unwrap_or(machine.cores),
-            memory: options.memory.unwrap_or(machine.memory / 10 * 9),
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .max_blocking_threads(capacity.cores + 1)
-            .enable_all()
-            .build()?;
-        let _inside = runtime.enter();
-        let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(hangup())?];
-        Ok(Self { runtime, signals, capacity })
-    }
-
-    /// Runs until nothing more can. True if a signal stopped it first.
-    pub(super) fn drive(&mut self, context: &Context, plan: &mut Plan) -> Result<bool, RunError> {
-        let Self { runtime, signals: [interrupt, terminate, hangup], capacity } = self;
-        runtime.block_on(async {
-            let (mut floor, mut error, mut interrupted) = (Floor::default(), None, false);
-            loop {
-                if let Err(cause) = floor.start(context, plan, *capacity) {
-                    error.get_or_insert(cause);
-                }
-                if error.is_some() {
-                    floor.stop();
-                }
-                floor.commit(context);
-                if floor.running.is_empty() && floor.committing.is_empty() {
-                    return error.map_or(Ok(interrupted), Err);
-                }
-                tokio::select! {
-                    Some(ended) = floor.running.join_next() => floor.collect(context, plan, ended.context("a worker stopped")?),
-                    Some(batch) = floor.committing.join_next() => match batch.context("a commit stopped")? {
-                        Ok((tasks, commits)) => tasks.into_iter().zip(&commits).for_each(|(task, commit)| plan.complete(task, commit.key, &commit.record)),
-                        Err(cause) => error = error.or(Some(cause.into())),
-                    },
-                    () = async { tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => (), _ = hangup.recv() => () } } => {
-                        if std::mem::replace(&mut interrupted, true) {
-                            floor.tasks.values().for_each(|(_, cancel)| cancel.kill());
-                            std::process::exit(130);
-                        }
-                        context.observer.event(Event::Note("stopping; finished tasks are kept"));
-                        floor.stop();
-                    }
+/// Runs until nothing more can, or a signal stops it.
+pub(super) fn drive(context: &Context, plan: &mut Plan) -> Result<(), RunError> {
+    let (machine, options) = (machine(), context.options);
+    let capacity = Resources {
+        cores: options.jobs.unwrap_or(machine.cores),
+        memory: options.memory.unwrap_or(machine.memory / 10 * 9),
+    };
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    // Beside the tasks: a commit, look-ups and uploads.
+    let runtime = builder.max_blocking_threads(capacity.cores + 3).enable_time().build().context("cannot start")?;
+    runtime.block_on(async {
+        let (mut floor, mut error) = (Floor::default(), None);
+        let mut signal = std::pin::pin!(interrupt::comes());
+        loop {
+            error = error.or(floor.start(context, plan, capacity).err());
+            if error.is_some() {
+                floor.stop(context);
+            }
+            floor.commit(context);
+            if floor.running.is_empty() && floor.committing.is_empty() && floor.exchange.is_idle() && floor.cluster.is_idle() {
+                floor.cluster.close();
+                return error.map_or(Ok(()), Err);
+            }
+            tokio::select! {
+                Some(ended) = floor.running.join_next() => floor.collect(context, plan, ended.context("a worker stopped")?),
+                Some(batch) = floor.committing.join_next() => match batch.context("a commit stopped")? {
+                    Ok((tasks, commits)) => tasks.into_iter().zip(&commits).for_each(|(task, commit)| plan.complete(task, commit)),
+                    Err(cause) => error = error.or(Some(cause.into())),
+                },
+                Some(round) = floor.exchange.next() => error = error.or(floor.exchange.finish(round, plan).err().map(RunError::from)),
+                Some(news) = floor.cluster.next() => match news {
+                    Ok(all) => all.into_iter().for_each(|ended| floor.collect(context, plan, ended)),
+                    Err(cause) => error = error.or(Some(cause.into())),
+                },
+                () = &mut signal, if !floor.stopping => {
+                    context.observer.event(Event::Note("stopping; finished tasks are kept"));
+                    floor.stop(context);
                 }
             }
-        })
-    }
-}
-
-/// Under `nohup` SIGHUP is ignored, and listening for it would undo that.
-fn hangup() -> SignalKind {
-    use std::io::IsTerminal;
-    if std::io::stderr().is_terminal() { SignalKind::hangup() } else { SignalKind::terminate() }
+        }
+    })
 }
 
 impl Floor {
@@ -124,33 +100,29 @@ impl Floor {
             return Ok(());
         }
         plan.advance()?;
+        self.exchange.start(&context.store, plan);
+        let mut away = vec![];
         while let Some(stage) = plan.peek() {
-            let wants = wants(&context.project.graph[stage], capacity);
-            if self.used.cores + wants.cores > capacity.cores || self.used.memory + wants.memory > capacity.memory {
+            let stage = &context.project.graph[stage];
+            let here = context.options.executor == Executor::Local || stage.needs.instant;
+            let wants = wants(stage, capacity);
+            let full =
+                self.used.cores + wants.cores > capacity.cores || self.used.memory + wants.memory > capacity.memory;
+            if here && full {
                 break;
             }
             let Some((task, job)) = plan.pop()? else { break };
-            let cancel = Arc::new(Cancel::default());
-            self.used = Resources { cores: self.used.cores + wants.cores, memory: self.used.memory + wants.memory };
-            self.tasks.insert(task, (wants, cancel.clone()));
             context.observer.event(Event::Started { stage: &job.stage.name });
-            let limit = job.stage.settings.time_limit.map(|limit| limit.0);
-            let (store, observer, root) =
-                (context.store.clone(), context.observer.clone(), context.project.root.clone());
-            let worker = Worker { job, store, observer, root, cores: wants.cores, cancel: cancel.clone() };
-            self.running.spawn(async move {
-                let mut work = spawn_blocking(move || worker.run());
-                let ended = match tokio::time::timeout(limit.unwrap_or(Duration::MAX), &mut work).await {
-                    Ok(ended) => ended.expect("a worker catches its task's panics"),
-                    Err(_) => {
-                        stop(cancel);
-                        work.await.expect("a worker catches its task's panics").timed_out(limit.unwrap_or_default())
-                    }
-                };
-                (task, ended)
-            });
+            if !here {
+                away.push((task, job));
+                continue;
+            }
+            let worker = Worker { cores: wants.cores, ..context.worker(job) };
+            self.used = Resources { cores: self.used.cores + wants.cores, memory: self.used.memory + wants.memory };
+            self.tasks.insert(task, (wants, worker.cancel.clone()));
+            self.running.spawn(async move { (task, worker.supervise().await) });
         }
-        Ok(())
+        Ok(self.cluster.submit(context, away)?)
     }
 
     fn collect(&mut self, context: &Context, plan: &mut Plan, (task, ended): (TaskId, Ended)) {
@@ -161,6 +133,7 @@ impl Floor {
         match ended {
             Ended::Stale(stale) => plan.stale.extend(stale),
             Ended::Cancelled(_) => {}
+            Ended::Pulled(commit) => plan.complete(task, &commit),
             Ended::Finished(commit) => {
                 if let (Outcome::Failed(cause), false) = (&commit.record.outcome, self.stopping) {
                     let attempts = self.attempts.entry(task).or_default();
@@ -188,24 +161,26 @@ impl Floor {
         }
     }
 
-    fn stop(&mut self) {
+    fn stop(&mut self, context: &Context) {
         if !std::mem::replace(&mut self.stopping, true) {
             self.tasks.values().for_each(|(_, cancel)| stop(cancel.clone()));
+            context.store.stop_sharing();
+            self.cluster.cancel();
         }
     }
 }
 
-fn stop(cancel: Arc<Cancel>) {
-    cancel.request();
-    tokio::spawn(async move {
-        tokio::time::sleep(GRACE).await;
-        cancel.kill();
-    });
+fn wants(stage: &Stage, capacity: Resources) -> Resources {
+    let wanted = stage.resources();
+    Resources { cores: wanted.cores.min(capacity.cores), memory: wanted.memory.min(capacity.memory) }
 }
 
-fn wants(stage: &Stage, capacity: Resources) -> Resources {
-    Resources {
-        cores: stage.settings.cores.map_or(1, usize::from).min(capacity.cores),
-        memory: stage.settings.memory.map_or(stage.needs.memory_mb * 1_000_000, |memory| memory.0).min(capacity.memory),
+impl Stage {
+    /// For one task.
+    pub(super) fn resources(&self) -> Resources {
+        Resources {
+            cores: self.settings.cores.map_or(1, usize::from),
+            memory: self.settings.memory.map_or(self.needs.memory_mb * 1_000_000, |memory| memory.0),
+        }
     }
 }

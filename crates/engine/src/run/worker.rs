@@ -1,7 +1,9 @@
 //! Runs one task, on a thread pool as large as its share of the cores.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,12 +12,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
+use rayon::ThreadPool;
 use stage::{Artifacts, Cancel, Case, Diverged, Ending, Gathered, Row, Source, Task, run_process};
 use store::{Artifact, Commit, Digest, Outcome, Record, Staged, Store};
 use tempfile::TempDir;
 
 use super::job::{Feed, Job};
-use super::log::{TaskLog, work_name};
+use super::log::{LogSlot, TaskLog, work_name};
 use super::rows::Rows;
 use super::{Event, Observer};
 use crate::Outputs;
@@ -24,6 +27,8 @@ use crate::files::is_executable;
 
 /// Variables that say where programs are. A task sees no others unless it declares them.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "USER", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"];
+/// Those by which Slurm says which GPUs a job has.
+const DEVICE_LISTS: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"];
 const THREAD_COUNTS: [&str; 6] = [
     "PIPELINE_CORES",
     "OMP_NUM_THREADS",
@@ -33,17 +38,30 @@ const THREAD_COUNTS: [&str; 6] = [
     "POLARS_MAX_THREADS",
 ];
 
+/// How long a program has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+thread_local! {
+    /// Kept for this thread's next task, since starting threads takes longer than a short task does.
+    static POOL: RefCell<Option<(ThreadPool, Arc<LogSlot>)>> = const { RefCell::new(None) };
+}
+
 pub struct Worker {
     pub job: Job,
     pub store: Arc<Store>,
     pub observer: Arc<dyn Observer>,
     pub root: PathBuf,
+    /// The folder for its log while it runs.
+    pub logs: PathBuf,
+    pub device: String,
     pub cores: usize,
     pub cancel: Arc<Cancel>,
 }
 
 pub enum Ended {
     Finished(Commit),
+    /// It ran elsewhere, and its record is in the store.
+    Pulled(Commit),
     /// With the record of how far it got.
     Cancelled(Commit),
     Stale(Vec<Stale>),
@@ -72,10 +90,23 @@ struct Written {
 }
 
 impl Worker {
-    pub fn run(self) -> Ended {
+    /// Runs it on a thread of its own, and stops it at its time limit.
+    pub async fn supervise(self) -> Ended {
+        let (limit, cancel) = (self.job.stage.settings.time_limit.map(|limit| limit.0), self.cancel.clone());
+        let mut work = tokio::task::spawn_blocking(move || self.run());
+        match tokio::time::timeout(limit.unwrap_or(Duration::MAX), &mut work).await {
+            Ok(ended) => ended.expect("a worker catches its task's panics"),
+            Err(_) => {
+                stop(cancel);
+                work.await.expect("a worker catches its task's panics").timed_out(limit.unwrap_or_default())
+            }
+        }
+    }
+
+    fn run(self) -> Ended {
         let clock = Instant::now();
         let name = work_name(&self.job.stage.name, self.job.case.as_deref());
-        let log = Arc::new(TaskLog::new(self.store.work().join(name + ".log")));
+        let log = Arc::new(TaskLog::new(self.logs.join(name + ".log")));
         let (outcome, mut written) = match self.attempt(&log) {
             Ok(Ok(written)) => (Outcome::Done, written),
             Ok(Err(stale)) => {
@@ -105,7 +136,7 @@ impl Worker {
             ingredients: own.ingredients,
             seconds: clock.elapsed().as_secs_f64(),
         };
-        let commit = Commit { key: own.key, record, blobs: written.blobs };
+        let commit = Commit { blobs: written.blobs, ..Commit::of(own.key, record) };
         if cancelled { Ended::Cancelled(commit) } else { Ended::Finished(commit) }
     }
 
@@ -115,7 +146,7 @@ impl Worker {
         let task = Running::new(self, &log)?;
         self.job.stage.kind.handover(&task)?;
         let Written { outputs, blobs, .. } = task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?;
-        self.store.commit(&[Commit { key: Digest::default(), record: Record::default(), blobs }])?;
+        self.store.commit(&[Commit { blobs, ..Commit::of(Digest::default(), Record::default()) }])?;
         outputs.into_iter().map(|output| Ok((output.name, self.store.read(output.digest)?))).collect()
     }
 
@@ -127,33 +158,48 @@ impl Worker {
         for tool in &self.job.shared.tools {
             task.tool(&tool.name)?;
         }
-        let captured = log.clone();
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.cores).stack_size(16 << 20);
-        let pool = threads.start_handler(move |_| captured.clone().capture_thread()).build()?;
-        let result = catch_unwind(AssertUnwindSafe(|| pool.install(|| self.job.stage.kind.run(&task)))).unwrap_or_else(
-            |panic| {
-                let message =
-                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                Err(anyhow!("a bug in pipeline: {}", message.unwrap_or("it panicked")))
-            },
-        );
-        match result {
-            Ok(()) => Ok(Ok(task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?)),
-            Err(error) => {
-                let first: Stale = error.downcast()?;
-                // Where one file is lost others often are, and one more pass should make them all.
-                let lost = task
-                    .all_outputs()
-                    .filter(|outputs| !outputs.is_intact())
-                    .map(|outputs| Stale::Output { key: outputs.key });
-                Ok(Err([first].into_iter().chain(lost).collect()))
-            }
-        }
+        let Err(error) = on_pool(self.cores, log, || self.job.stage.kind.run(&task)) else {
+            return Ok(Ok(task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?));
+        };
+        let first: Stale = error.downcast()?;
+        let Stale::Output { key, place } = first else { return Ok(Err(vec![first])) };
+        // Where one case has lost a file others often have, and one more pass should make them all.
+        let lost = task.peers_of(key).filter(|outputs| outputs.has_lost(place));
+        Ok(Err([first].into_iter().chain(lost.map(|outputs| Stale::Output { key: outputs.key, place })).collect()))
     }
 }
 
+/// Asks a task to stop, and kills its program if that does not.
+pub fn stop(cancel: Arc<Cancel>) {
+    cancel.request();
+    tokio::spawn(async move {
+        tokio::time::sleep(GRACE).await;
+        cancel.kill();
+    });
+}
+
+fn on_pool(cores: usize, log: &Arc<TaskLog>, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+    let (pool, slot) = match POOL.take().filter(|(pool, _)| pool.current_num_threads() == cores) {
+        Some(kept) => kept,
+        None => {
+            let slot = Arc::new(LogSlot::default());
+            let (threads, captured) =
+                (rayon::ThreadPoolBuilder::new().num_threads(cores).stack_size(16 << 20), slot.clone());
+            (threads.start_handler(move |_| captured.clone().capture_thread()).build()?, slot)
+        }
+    };
+    slot.set(Some(log.clone()));
+    let result = catch_unwind(AssertUnwindSafe(|| pool.install(work)));
+    slot.set(None);
+    POOL.set(Some((pool, slot)));
+    result.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(anyhow!("a bug in pipeline: {}", message.unwrap_or("it panicked")))
+    })
+}
+
 impl Ended {
-    pub fn timed_out(self, limit: Duration) -> Self {
+    fn timed_out(self, limit: Duration) -> Self {
         let Self::Cancelled(mut commit) = self else { return self };
         commit.record.outcome =
             Outcome::Failed(format!("it passed its time limit of {}", humantime::format_duration(limit)));
@@ -170,24 +216,28 @@ impl<'a> Running<'a> {
                 Ok(key) => Outputs::load(store, *key).map(Ok),
                 Err(cause) => Ok(Err(cause.as_str())),
             };
-            inputs.push((
-                name.as_str(),
-                match feed {
-                    Feed::One(key) => Input::One(Outputs::load(store, *key)?),
-                    Feed::All { rows, tasks } => Input::All(rows, tasks.iter().map(load).collect::<Result<_>>()?),
-                },
-            ));
+            let input = match feed {
+                Feed::One(key) => Input::One(Outputs::load(store, *key)?),
+                Feed::All { rows, tasks } => {
+                    let mut cases: Vec<_> = tasks.iter().map(load).collect::<Result<_>>()?;
+                    Outputs::read_together(cases.iter_mut().flatten().collect());
+                    Input::All(rows, cases)
+                }
+            };
+            inputs.push((name.as_str(), input));
         }
         let files =
             ProjectFiles { root: &worker.root, files: Listing::new(shared.files.iter().chain(&own.files).cloned()) };
         Ok(Self { worker, log, files, inputs, folder: OnceLock::new(), written: Mutex::default() })
     }
 
-    fn all_outputs(&self) -> impl Iterator<Item = &Outputs<'a>> {
-        self.inputs.iter().flat_map(|(_, input)| match input {
-            Input::One(outputs) => vec![outputs],
-            Input::All(_, cases) => cases.iter().flatten().collect(),
-        })
+    /// The tasks that are gathered with the one of this key.
+    fn peers_of(&self, key: Digest) -> impl Iterator<Item = &Outputs<'a>> {
+        let gathered = self
+            .inputs
+            .iter()
+            .filter_map(|(_, input)| if let Input::All(_, cases) = input { Some(cases) } else { None });
+        gathered.filter(move |cases| cases.iter().flatten().any(|outputs| outputs.key == key)).flatten().flatten()
     }
 
     fn add(&self, name: &str, blob: Staged, executable: bool) -> Result<()> {
@@ -250,6 +300,10 @@ impl Task for Running<'_> {
             .map_err(|cause| anyhow!("{cause}"))
     }
 
+    fn device(&self) -> &str {
+        &self.worker.device
+    }
+
     fn write(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         self.add(name, self.worker.store.stage(bytes.into())?, false)
     }
@@ -261,7 +315,8 @@ impl Task for Running<'_> {
     fn command(&self, program: &Path) -> Result<Command> {
         let mut command = Command::new(program);
         command.current_dir(self.folder()?).env_clear().env("LC_ALL", "C.UTF-8").env("TZ", "UTC");
-        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        let devices = DEVICE_LISTS.iter().filter(|_| self.worker.job.stage.settings.gpus > 0);
+        command.envs(INHERITED.iter().chain(devices).filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs(THREAD_COUNTS.map(|name| (name, self.worker.cores.to_string())));
         command.env("PIPELINE_CHECKPOINTS", self.worker.store.checkpoints(self.worker.job.own.key));
         command.envs(self.worker.job.shared.environment.iter().cloned());
@@ -274,6 +329,9 @@ impl Task for Running<'_> {
         let mut ending =
             run_process(command, log, &self.worker.cancel).with_context(|| format!("cannot start `{program}`"))?;
         ensure!(!self.cancelled(), "`{program}` was stopped");
+        // Many programs ignore a write that fails, and would leave half a result to be cached.
+        let room = tempfile::tempfile_in(self.folder()?).and_then(|mut probe| probe.write_all(&[0; 16 << 10]));
+        room.with_context(|| format!("`{program}` may not have been able to write its outputs"))?;
         // Messages can end up in keys, which hold no absolute path.
         ending.tail = ending.tail.replace(&format!("{}/", self.folder()?.display()), "");
         Ok(ending)
