@@ -73,17 +73,19 @@ impl Project {
 
     pub fn prepare(&self, mut command: Command, arguments: &str) -> Command {
         let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
-        command
-            .args(arguments.split(' '))
-            .current_dir(self.folder.path())
-            .env("PATH", path)
-            .env_remove("PIPELINE_PROFILE")
-            .envs(&self.environment);
+        // Nothing in a developer's environment may point a test at a real cache or cluster.
+        let families = ["PIPELINE_", "AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT", "SLURM_", "SBATCH_"];
+        for (name, _) in std::env::vars().filter(|(name, _)| families.iter().any(|start| name.starts_with(start))) {
+            command.env_remove(name);
+        }
+        command.args(arguments.split(' ')).current_dir(self.folder.path()).env("PATH", path).envs(&self.environment);
         command
     }
 
+    /// What it says is appended to the file `stderr`.
     pub fn spawn(&self, arguments: &str) -> Child {
-        self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        let stderr = fs::File::options().append(true).create(true).open(self.path("stderr")).unwrap();
+        self.command(arguments).stdout(Stdio::null()).stderr(stderr).spawn().unwrap()
     }
 
     /// The exit code, stdout and stderr.
@@ -167,6 +169,20 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// If it is not, says so.
+pub fn is_installed(program: &str, needed_by: &str) -> bool {
+    let found = which::which(program).is_ok();
+    if !found {
+        not_run(&format!("{needed_by} needs `{program}`"));
+    }
+    found
+}
+
+/// Past the test harness's capture.
+pub fn not_run(why: &str) {
+    std::io::Write::write_all(&mut std::io::stderr(), format!("NOT RUN: {why}\n").as_bytes()).unwrap();
 }
 
 /// Whether a process has ended, or only waits for its parent to notice.

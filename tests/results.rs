@@ -4,7 +4,7 @@ use std::io::Read;
 
 use tables::Table;
 
-use crate::project::{Project, repository};
+use crate::project::{Project, not_run, repository};
 
 pub const U: [&str; 3] = mesh::DISPLACEMENT;
 pub const S: [&str; 6] = mesh::STRESS;
@@ -69,7 +69,7 @@ pub fn worst_error<const N: usize>(found: &Series<N>, reference: &Series<N>) -> 
     reference.iter().map(error).max_by(f64::total_cmp).unwrap().abs()
 }
 
-/// Whether the real FEBio is installed. If not, it says so past the test harness's capture.
+/// Whether the real FEBio is installed. If not, it says so.
 pub fn has_febio(needed_by: &str) -> bool {
     let found = std::process::Command::new(::febio::tool(None).program)
         .args(["-norun", "-noconfig"])
@@ -77,11 +77,7 @@ pub fn has_febio(needed_by: &str) -> bool {
         .output()
         .is_ok();
     if !found {
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("NOT RUN: {needed_by} needs FEBio; put febio4 on PATH or set FEBIO\n").as_bytes(),
-        )
-        .unwrap();
+        not_run(&format!("{needed_by} needs FEBio; put febio4 on PATH or set FEBIO"));
     }
     found
 }

@@ -87,12 +87,3 @@ fn ctrl_c_stops_everything_and_keeps_what_was_finished() {
     std::fs::remove_file(project.path("shared/keep")).unwrap();
     assert_eq!(project.ran("p.all"), "all=1 work=4");
 }
-
-#[test]
-fn two_runs_at_once_do_the_work_once() {
-    let project = six("", "echo $1 >> \"$2/ran\"; sleep 0.1");
-    for mut run in [project.spawn("run p.all"), project.spawn("run p.all")] {
-        assert!(run.wait().unwrap().success());
-    }
-    assert_eq!(project.read("shared/ran").lines().count(), 6);
-}

@@ -134,7 +134,8 @@ impl Store {
 
     fn publish(&self, from: impl Read) -> Result<Staged> {
         let mut file = self.draft()?;
-        let (digest, size) = Digest::of_copy(from, file.as_file_mut()).map_err(at(&self.root))?;
+        let copied = Digest::of_copy(from, file.as_file_mut()).inspect_err(|_| self.note_shortage());
+        let (digest, size) = copied.map_err(at(&self.root))?;
         self.place(file, digest)?;
         Ok(Staged { digest, size, inline: None })
     }

@@ -9,6 +9,7 @@ mod digest;
 mod history;
 mod record;
 mod shared;
+mod space;
 mod upkeep;
 
 use std::collections::HashMap;
@@ -41,6 +42,7 @@ pub struct Store {
     rehearsal: Option<Mutex<Rehearsal>>,
     shared: Option<shared::Shared>,
     checkpoints: PathBuf,
+    shortages: Mutex<u64>,
 }
 
 #[derive(Default)]
@@ -103,7 +105,15 @@ impl Store {
         let path = root.join("store.db");
         let (writer, reader) = (database::connect(&path)?, database::connect(&path)?);
         let (reader, writer, checkpoints) = (reader.into(), writer.into(), root.join("checkpoints"));
-        Ok(Self { root: root.to_owned(), reader, writer, rehearsal: None, shared: None, checkpoints })
+        Ok(Self {
+            root: root.to_owned(),
+            reader,
+            writer,
+            rehearsal: None,
+            shared: None,
+            checkpoints,
+            shortages: Mutex::new(0),
+        })
     }
 
     /// Takes the checkpoints of the store at `root` for its own, which outlast it.

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -151,14 +150,23 @@ impl Worker {
     }
 
     fn attempt(&self, log: &Arc<TaskLog>) -> Result<Result<Written, Vec<Stale>>> {
-        let task = match Running::new(self, log) {
+        let mut task = match Running::new(self, log) {
             Ok(task) => task,
             Err(error) => return Ok(Err(vec![error.downcast()?])),
         };
         for tool in &self.job.shared.tools {
             task.tool(&tool.name)?;
         }
-        let Err(error) = on_pool(self.cores, log, || self.job.stage.kind.run(&task)) else {
+        let shortages = self.store.shortages();
+        let result = on_pool(self.cores, log, || self.job.stage.kind.run(&task));
+        if let Some(folder) = task.folder.take() {
+            self.store.clear(&folder.keep());
+            ensure!(
+                self.store.shortages() == shortages,
+                "the disk was full while it ran, so its outputs may not be whole"
+            );
+        }
+        let Err(error) = result else {
             return Ok(Ok(task.written.into_inner().map_err(|_| anyhow!("a writer panicked"))?));
         };
         let first: Stale = error.downcast()?;
@@ -329,9 +337,6 @@ impl Task for Running<'_> {
         let mut ending =
             run_process(command, log, &self.worker.cancel).with_context(|| format!("cannot start `{program}`"))?;
         ensure!(!self.cancelled(), "`{program}` was stopped");
-        // Many programs ignore a write that fails, and would leave half a result to be cached.
-        let room = tempfile::tempfile_in(self.folder()?).and_then(|mut probe| probe.write_all(&[0; 16 << 10]));
-        room.with_context(|| format!("`{program}` may not have been able to write its outputs"))?;
         // Messages can end up in keys, which hold no absolute path.
         ending.tail = ending.tail.replace(&format!("{}/", self.folder()?.display()), "");
         Ok(ending)

@@ -1,10 +1,10 @@
 //! `gc` on the local store.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::path::PathBuf;
 
 use super::{Policy, Trimmed, cutoff};
+use crate::space::measure;
 use crate::{Digest, Result, Store, at};
 
 impl Store {
@@ -55,13 +55,4 @@ impl Store {
         }
         Ok(trimmed)
     }
-}
-
-/// The bytes below a path, and when the newest of them were written.
-fn measure(path: &Path) -> (u64, u64) {
-    let Ok(metadata) = path.symlink_metadata() else { return (0, 0) };
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-    let below = metadata.is_dir().then(|| fs::read_dir(path).into_iter().flatten().flatten()).into_iter().flatten();
-    let own = (if metadata.is_file() { metadata.len() } else { 0 }, modified.as_secs());
-    below.map(|entry| measure(&entry.path())).fold(own, |all, one| (all.0 + one.0, all.1.max(one.1)))
 }

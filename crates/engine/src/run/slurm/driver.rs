@@ -15,7 +15,6 @@ use super::News;
 use super::commands::{self, Array, Queue};
 use super::ticket::{self, Batch, Fate, Inputs, Report, Site, Ticket};
 use crate::StageId;
-use crate::artifacts::Stale;
 use crate::definition::SlurmSettings;
 use crate::run::exchange::unless_unreachable;
 use crate::run::job::{Job, TaskId};
@@ -212,11 +211,10 @@ impl Driver {
             Fate::Stale(mut stale) => {
                 let inputs: HashSet<Digest> = entry.job.input_keys().collect();
                 stale.retain(|stale| stale.key().is_none_or(|key| inputs.contains(&key)));
-                let lost: Vec<Offer> =
-                    stale.iter().filter_map(Stale::key).map(|key| Offer { key, insist: false }).collect();
                 // This machine may still have what the cache lost.
-                if !lost.is_empty() && !std::mem::replace(&mut entry.restocked, true) {
-                    unless_unreachable(self.store.push(&lost, &mut vec![]))?;
+                if stale.iter().any(|stale| stale.key().is_some()) && !std::mem::replace(&mut entry.restocked, true) {
+                    let offers: Vec<Offer> = inputs.into_iter().map(|key| Offer { key, insist: false }).collect();
+                    unless_unreachable(self.store.push(&offers, &mut vec![]))?;
                     self.enqueue(entry);
                 } else {
                     self.ended.push((entry.task, Ended::Stale(stale)));
