@@ -79,12 +79,12 @@ fn cold() {
     compare(ours, "ninja", || median(|| measure(&fan_out(1000), "ninja", "-j 2")));
 }
 
-/// Apart, because it takes minutes.
+/// With fewer tasks, because DVC takes longer for each the more there are.
 fn dvc() {
-    println!("1,000 tasks, cold");
-    let ours = median(|| measure(&fan_out(1000), PROGRAM, "run p.b --jobs 2"));
+    println!("200 tasks, cold");
+    let ours = median(|| measure(&fan_out(200), PROGRAM, "run p.b --jobs 2"));
     compare(ours, "dvc", || {
-        let mut project = fan_out(1000);
+        let mut project = fan_out(200);
         project.environment.insert("DVC_NO_ANALYTICS".into(), "1".into());
         measure(&project, "dvc", "init --no-scm");
         measure(&project, "dvc", "config core.check_update false");

@@ -1,13 +1,21 @@
-//! Surrogates of aortic wall stress, and their evaluation on geometries that they have not seen.
+//! Surrogates of aortic wall stress, and the stage that trains them.
 
 mod cases;
-mod evaluate;
+pub mod displacement;
 mod features;
-mod loss;
-mod metrics;
+mod form;
+pub mod metrics;
+mod mixed;
+mod model;
+mod pca;
 mod physics;
-mod pinn;
+mod ranges;
+mod recipe;
 mod train;
+mod unet;
 
-pub use evaluate::Evaluate;
-pub use train::Train;
+pub use cases::{Case, of_split};
+pub use features::Aorta;
+pub use form::{Form, Prediction};
+pub use model::{Model, network};
+pub use recipe::{Method, Recipe, merge};

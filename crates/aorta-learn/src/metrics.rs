@@ -23,12 +23,23 @@ pub fn errors(reference: &[f64], predicted: &[f64]) -> Errors {
     let (mae_kpa, mean_kpa) = (each(|a, b| (a - b).abs()), mean(reference));
     Errors {
         mae_kpa,
-        relative_mae_pct: 100.0 * mae_kpa / mean_kpa,
+        relative_mae_pct: relative_mae_pct(reference, predicted),
         peak_error_pct: 100.0 * (grid::peak(predicted) / grid::peak(reference) - 1.0).abs(),
         mean_squared_error: each(|a, b| (a - b).powi(2)),
         mean_kpa,
         mean_square: each(|a, _| a * a),
     }
+}
+
+pub fn relative_mae_pct(reference: &[f64], predicted: &[f64]) -> f64 {
+    100.0 * reference.iter().zip(predicted).map(|(a, b)| (a - b).abs()).sum::<f64>() / reference.iter().sum::<f64>()
+}
+
+/// The mean distance between two fields' displacements, over the mean size of the first's.
+pub fn displacement_error_pct(reference: &[grid::Values], predicted: &[grid::Values]) -> f64 {
+    let moved = |values: &grid::Values| glam::Vec3::from_slice(values).as_dvec3();
+    let missed: f64 = reference.iter().zip(predicted).map(|(a, b)| moved(a).distance(moved(b))).sum();
+    100.0 * missed / reference.iter().map(|values| moved(values).length()).sum::<f64>()
 }
 
 pub fn von_mises(field: &[grid::Values]) -> Vec<f64> {

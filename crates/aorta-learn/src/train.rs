@@ -1,21 +1,20 @@
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-use burn::module::Module;
-use burn::tensor::Tensor;
-use learning::{Lesson, Network, Schedule};
-use rand_chacha::ChaCha8Rng;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use stage::{Invalid, Kind, Needs, Reads, Task, Upstream};
+use anyhow::{Context, Result, ensure};
+use aorta::grid;
+use learning::{Trainer, Weights};
+use stage::{Invalid, Kind, Needs, Reads, Task};
 use tables::{IntoArray, Schema, Type};
 
 use crate::cases::{Case, of_split};
-use crate::loss::{Loss, Weights};
-use crate::{metrics, pinn};
+use crate::form::{self, Form};
+use crate::model::{self, Model};
+use crate::pca::Pca;
+use crate::ranges::{self, Ranges};
+use crate::{Method, Recipe, metrics};
 
-/// Validation cases that the training curve follows.
-const WATCHED: usize = 24;
+/// The training curve follows this many validation cases, at every so many columns of the grid.
+const WATCHED: (usize, usize) = (48, 29);
 
 const CURVE: Schema = Schema {
     name: "curve",
@@ -23,134 +22,97 @@ const CURVE: Schema = Schema {
     columns: &[
         Type::Float32.column("step", ""),
         Type::Float32.column("loss", "1"),
-        Type::Float32.column("stress", "1"),
-        Type::Float32.column("displacement", "1"),
-        Type::Float32.column("clamps", "1"),
-        Type::Float32.column("equilibrium", "1"),
-        Type::Float32.column("traction", "1"),
-        Type::Float32.column("material", "1"),
+        Type::Float32.column(form::TERMS[0], "1"),
+        Type::Float32.column(form::TERMS[1], "1"),
+        Type::Float32.column(form::TERMS[2], "1"),
+        Type::Float32.column(form::TERMS[3], "1"),
+        Type::Float32.column(form::TERMS[4], "1"),
+        Type::Float32.column(form::TERMS[5], "1"),
+        Type::Float32.column(form::TERMS[6], "1"),
         Type::Float32.column("validation_mae_pct", "%"),
     ],
 };
 
-/// Trains a physics-informed network on the cases of the `train` split. It resumes if it is stopped or killed.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Train {
-    /// An `aorta-standardize` stage.
-    fields: Upstream,
-    /// An `aorta-import` stage, all of whose cases join the training.
-    imported: Option<Upstream>,
-    steps: u32,
-    /// Of the hidden layers.
-    width: u16,
-    depth: u8,
-    learning_rate: f64,
-    #[serde(default)]
-    weight_decay: f64,
-    /// Columns of the grid in each step.
-    data_points: u16,
-    /// Places in each step at which the equations are tested.
-    collocation_points: u16,
-    #[serde(default)]
-    weights: Weights,
-    #[serde(default)]
-    seed: u64,
-}
-
-struct Course<'a> {
-    task: &'a dyn Task,
-    steps: u32,
-    loss: Loss<'a>,
-    validation: Vec<Case>,
-}
-
-impl Kind for Train {
+impl Kind for Recipe {
     const NAME: &str = "aorta-train";
-    const TABLES: &[&Schema] = &[&CURVE, &pinn::SIZES];
+    const TABLES: &[&Schema] = &[&CURVE, &model::MODEL, &model::WEIGHTS, &ranges::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        let Weights { displacement, equilibrium, traction, material } = self.weights;
-        Invalid::unless((1..=10_000_000).contains(&self.steps), "steps", "from 1 to 10000000")?;
-        Invalid::unless((1..=4096).contains(&self.width), "width", "from 1 to 4096")?;
-        Invalid::unless((1..=64).contains(&self.depth), "depth", "from 1 to 64")?;
-        Invalid::unless(self.learning_rate > 0.0, "learning_rate", "above 0")?;
-        Invalid::unless(self.weight_decay >= 0.0, "weight_decay", "0 or more")?;
-        Invalid::unless(self.data_points > 0, "data_points", "above 0")?;
-        Invalid::unless(self.collocation_points >= 4, "collocation_points", "4 or more")?;
-        Invalid::unless(
-            [displacement, equilibrium, traction, material].iter().all(|&weight| weight >= 0.0),
-            "weights",
-            "0 or more",
-        )?;
+        self.check()?;
+        let fields = self.fields.as_ref().ok_or_else(|| Invalid::new("fields", "`fields` is missing"))?;
         let imported = self.imported.iter().map(|stage| stage.input("imported", Reads::All));
-        Ok(Needs {
-            inputs: imported.chain([self.fields.input("fields", Reads::All)]).collect(),
-            memory_mb: 2000,
-            ..Needs::default()
-        })
+        let inputs = imported.chain([fields.input("fields", Reads::All)]).collect();
+        let mut needs = Needs { inputs, memory_mb: 2000, ..Needs::default() };
+        needs.read_columns("variant", &self.variant);
+        Ok(needs)
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let fields = task.gathered("fields")?;
-        let mut cases: Vec<Case> =
-            of_split(&fields, Some("train"))?.take_while(|_| !task.cancelled()).collect::<Result<_>>()?;
+        let recipe = match task.row().0.first() {
+            Some((name, cell)) => {
+                self.with(&serde_json::from_str(&cell.to_string()).with_context(|| format!("`{name}` holds no JSON"))?)?
+            }
+            None => self.clone(),
+        };
+        recipe.check().map_err(|invalid| anyhow::anyhow!(invalid.message))?;
+        let (fields, seen) = (task.gathered("fields")?, |pressure: f64| !recipe.held_out_mmhg.contains(&pressure));
+        let mut cases: Vec<Case> = of_split(task, &fields, Some("train"), &seen)?.collect::<Result<_>>()?;
         if self.imported.is_some() {
-            cases.extend(of_split(&task.gathered("imported")?, None)?.collect::<Result<Vec<_>>>()?);
+            cases.extend(of_split(task, &task.gathered("imported")?, None, &seen)?.collect::<Result<Vec<_>>>()?);
         }
-        ensure!(!cases.is_empty(), "no case is in the `train` split");
+        let count = if matches!(recipe.method, Method::Mixed | Method::Pca) { usize::MAX } else { WATCHED.0 };
+        let mut validation: Vec<Case> =
+            of_split(task, &fields, Some("validation"), &seen)?.take(count).collect::<Result<_>>()?;
+        [&mut cases, &mut validation].into_iter().for_each(|all| all.retain(|case| !case.loadings.is_empty()));
+        ensure!(!cases.is_empty(), "no case is in the `train` split, at a pressure that is not held out");
         tracing::info!("training on {} cases", cases.len());
-        let validation = of_split(&fields, Some("validation"))?.take(WATCHED).collect::<Result<_>>()?;
+        let checked = if validation.is_empty() { &cases } else { &validation };
 
-        let (device, width, depth) = (learning::device().autodiff(), self.width.into(), self.depth.into());
-        let network = pinn::network(width, depth, self.seed, &device);
-        let loss = Loss {
-            cases: &cases,
-            weights: self.weights,
-            data_points: self.data_points.into(),
-            collocation_points: self.collocation_points.into(),
-            device,
+        let device = learning::device(task.device())?;
+        let (values, curve) = match model::network(&recipe) {
+            None => (Pca::fit(&recipe, &cases, checked)?.into_values(), vec![]),
+            Some((form, layout)) => Trainer::new(&layout, &recipe.schedule(), &device).train(
+                &*form.lesson(&cases),
+                &task.checkpoints()?,
+                |weights| watch(&*form, weights, &validation),
+                |step| {
+                    task.progress(step.into(), recipe.steps.into());
+                    !task.cancelled()
+                },
+            )?,
         };
-        let schedule = Schedule {
-            steps: self.steps,
-            learning_rate: self.learning_rate,
-            weight_decay: self.weight_decay,
-            seed: self.seed,
-        };
-        let (network, curve) = learning::train(
-            network,
-            &schedule,
-            &Course { task, steps: self.steps, loss, validation },
-            &task.checkpoints()?,
-        )?;
-        task.write_columns(
-            &CURVE,
-            (0..CURVE.columns.len())
-                .map(|column| curve.iter().map(|row| row[column]).collect::<Vec<f32>>().into_array()),
-        )?;
-        pinn::save(task, &network, width, depth)
+        let column = |column: usize| curve.iter().map(|row| row[column]).collect::<Vec<f32>>().into_array();
+        task.write_columns(&CURVE, (0..CURVE.columns.len()).map(column))?;
+        let mut model = Model::new(recipe.clone(), values, Ranges::of(&cases), &device)?;
+        model.calibration = calibration(&model, checked).unwrap_or(1.0);
+        model.save(task)
     }
 }
 
-impl Lesson for Course<'_> {
-    fn loss(&self, network: &Network, random: &mut ChaCha8Rng) -> (Tensor<1>, Vec<Tensor<1>>) {
-        self.loss.on_batch(network, random)
-    }
+/// Each case at one of its pressures, in turn.
+fn in_turn(cases: &[Case]) -> impl Iterator<Item = (&Case, usize)> {
+    cases.iter().enumerate().map(|(index, case)| (case, index % case.loadings.len()))
+}
 
-    /// Each case at one of its pressures, in turn.
-    fn assess(&self, network: &Network) -> Result<Vec<f32>> {
-        let network = network.valid();
-        let error = |(index, case): (usize, &Case)| {
-            let pressure = index % case.loadings.len();
-            let predicted = pinn::predict(&network, &case.features, &case.loadings[pressure])?;
-            Ok(metrics::errors(&metrics::von_mises(&case.standard.fields[pressure]), &metrics::von_mises(&predicted))
-                .relative_mae_pct)
-        };
-        Ok(vec![dense::mean(&self.validation.iter().enumerate().map(error).collect::<Result<Vec<_>>>()?) as f32])
-    }
+fn watch(form: &dyn Form, weights: &Weights, validation: &[Case]) -> f32 {
+    let columns: Vec<usize> = (0..grid::COLUMNS).step_by(WATCHED.1).collect();
+    let error = |(case, pressure): (&Case, usize)| {
+        let reference: Vec<f64> =
+            form::points(&columns).map(|point| grid::von_mises(&case.fields[pressure][point])).collect();
+        metrics::relative_mae_pct(
+            &reference,
+            &form.predict(weights, &case.aorta, &case.loadings[pressure], &columns).von_mises,
+        )
+    };
+    dense::mean(&in_turn(validation).take(WATCHED.0).map(error).collect::<Vec<_>>()) as f32
+}
 
-    fn proceed(&self, step: u32) -> bool {
-        self.task.progress(step.into(), self.steps.into());
-        !self.task.cancelled()
-    }
+/// The median of the true error over the estimated one, on cases that training has not seen.
+fn calibration(model: &Model, cases: &[Case]) -> Option<f64> {
+    let ratio = |(case, pressure): (&Case, usize)| {
+        let prediction = model.predict(&case.aorta, &case.loadings[pressure]);
+        let reference = metrics::von_mises(&case.fields[pressure]);
+        Some(metrics::relative_mae_pct(&reference, &prediction.von_mises) / prediction.error_pct()?)
+    };
+    Some(dense::quantile(&in_turn(cases).map(ratio).collect::<Option<Vec<_>>>()?, 0.5))
 }

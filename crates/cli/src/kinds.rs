@@ -18,6 +18,11 @@ pub fn all() -> Kinds {
         .with::<aorta_sim::Solve>(env!("CODE_AORTA_SIM"))
         .with::<aorta_sim::Standardize>(env!("CODE_AORTA_SIM"))
         .with::<aorta_import::Import>(env!("CODE_AORTA_IMPORT"))
-        .with::<aorta_learn::Train>(env!("CODE_AORTA_LEARN"))
-        .with::<aorta_learn::Evaluate>(env!("CODE_AORTA_LEARN"))
+        .with::<aorta_learn::Recipe>(env!("CODE_AORTA_LEARN"))
+        .with::<aorta_compare::Variants>(env!("CODE_AORTA_COMPARE"))
+        .with::<aorta_compare::Evaluate>(env!("CODE_AORTA_COMPARE"))
+        .with::<aorta_compare::Tabulate>(env!("CODE_AORTA_COMPARE"))
+        .with::<aorta_compare::Attribution>(env!("CODE_AORTA_COMPARE"))
+        .with::<aorta_compare::FirstGuess>(env!("CODE_AORTA_COMPARE"))
+        .with::<aorta_compare::Predict>(env!("CODE_AORTA_COMPARE"))
 }

@@ -1,117 +1,243 @@
+//! AdamW with a short warm-up and cosine decay, on a loss of several terms.
+
 use std::f64::consts::PI;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use burn::grad_clipping::GradientClippingConfig;
-use burn::optim::{AdamWConfig, GradientsParams};
-use burn::tensor::{Bytes, Tensor};
+use anyhow::{Context, Result, ensure};
+use burn::tensor::Device;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Network;
+use crate::{Gradient, Inputs, Layout, Network, Tape, Variable, Weights, matrix};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
 const REPORTS: u32 = 20;
+const DECAYS: [f32; 2] = [0.9, 0.99];
 
-/// AdamW, with a short warm-up and then cosine decay.
 pub struct Schedule {
     pub steps: u32,
     pub learning_rate: f64,
     pub weight_decay: f64,
     pub seed: u64,
+    /// The weight of each term of the loss.
+    pub emphasis: Vec<f32>,
+    pub balance: Option<Balance>,
+}
+
+/// Scales the weight of each of `terms` by the norm of the anchor's gradient over that of its own, as a moving average.
+#[derive(Clone, Copy)]
+pub struct Balance {
+    pub anchor: usize,
+    pub terms: &'static [usize],
+    /// In steps.
+    pub interval: u32,
 }
 
 /// What is to be learned.
-pub trait Lesson {
-    /// The loss on a batch drawn with `random`, and figures about it.
-    fn loss(&self, network: &Network, random: &mut ChaCha8Rng) -> (Tensor<1>, Vec<Tensor<1>>);
-    /// Further figures for the training curve, such as the error on validation cases.
-    fn assess(&self, network: &Network) -> Result<Vec<f32>>;
-    /// Called before each step. False stops the training, after a checkpoint.
-    fn proceed(&self, step: u32) -> bool;
+pub trait Lesson: Sync {
+    /// How many parts of a batch can be worked on side by side. It must not depend on the machine.
+    fn shards(&self) -> usize;
+    /// Draws one part with `random`, and enters the means of its terms.
+    fn enter(&self, tally: &mut Tally, random: &mut ChaCha8Rng);
 }
 
-/// Returns the network and its curve: rows of the step, the loss, its figures and the assessment.
-/// It resumes from `checkpoints`, to the same bytes, since each step draws from a stream of its own.
-pub fn train(
-    mut network: Network,
-    schedule: &Schedule,
-    lesson: &impl Lesson,
-    checkpoints: &Path,
-) -> Result<(Network, Vec<Vec<f32>>)> {
-    let config =
-        AdamWConfig::new().with_beta_2(0.99).with_epsilon(1e-8).with_weight_decay(schedule.weight_decay as f32);
-    let mut optimizer = config.with_grad_clipping(Some(GradientClippingConfig::Norm(1.0))).init();
-    let (mut start, mut curve) = (0, vec![]);
-    let path = checkpoints.join("training");
-    if let Some(saved) = Checkpoint::read(&path) {
-        network = network.load(saved.network)?;
-        optimizer = optimizer
-            .from_bytes(Bytes::from_bytes_vec(saved.optimizer))
-            .map_err(|error| anyhow!("cannot resume: {error}"))?;
-        (start, curve) = (saved.step, saved.curve);
-        tracing::info!("resuming from step {start}");
-    }
-    let mut saved_at = Instant::now();
-    for step in start..schedule.steps {
-        let proceed = lesson.proceed(step);
-        if step > start && (!proceed || saved_at.elapsed() >= CHECKPOINT_INTERVAL) {
-            let optimizer =
-                optimizer.into_bytes().map_err(|error| anyhow!("cannot save the optimizer: {error}"))?.to_vec();
-            Checkpoint { step, network: network.to_bytes()?, optimizer, curve: curve.clone() }
-                .write(&path)
-                .context("cannot write a checkpoint")?;
-            saved_at = Instant::now();
-        }
-        ensure!(proceed, "training was stopped at step {step}");
-        let mut random = ChaCha8Rng::seed_from_u64(schedule.seed);
-        random.set_stream(1 + u64::from(step));
-        let (loss, figures) = lesson.loss(&network, &mut random);
-        let value: f32 = loss.clone().into_scalar();
-        ensure!(value.is_finite(), "the loss is {value} at step {step}; lower the learning rate");
-        let gradients = GradientsParams::from_grads(loss.backward(), &network);
-        network = optimizer.step(schedule.rate(step), network, gradients);
-        if (step + 1) % schedule.steps.div_ceil(REPORTS) == 0 || step + 1 == schedule.steps {
-            let row: Vec<f32> = [(step + 1) as f32, value]
-                .into_iter()
-                .chain(figures.into_iter().map(Tensor::into_scalar))
-                .chain(lesson.assess(&network)?)
-                .collect();
-            tracing::info!("step {}: {:.4?}", step + 1, &row[1..]);
-            curve.push(row);
-        }
-    }
-    Ok((network, curve))
+/// The terms of one part of a batch, and the gradient of their weighted sum.
+pub struct Tally<'a> {
+    pub weights: &'a Weights,
+    pub emphasis: &'a [f32],
+    pub terms: Vec<f32>,
+    pub gradient: Gradient<'a>,
 }
 
-impl Schedule {
-    fn rate(&self, step: u32) -> f64 {
-        let done = (f64::from(step) + 0.5) / f64::from(self.steps);
-        self.learning_rate * (done / 0.02).min(1.0) * (1.0 + (PI * done).cos()) / 2.0
-    }
+pub struct Trainer<'a> {
+    layout: &'a Layout,
+    schedule: &'a Schedule,
+    device: Device,
+    state: State,
 }
 
+/// All that a checkpoint holds.
 #[derive(Serialize, Deserialize)]
-struct Checkpoint {
+struct State {
     step: u32,
-    #[serde(with = "serde_bytes")]
-    network: Vec<u8>,
-    #[serde(with = "serde_bytes")]
-    optimizer: Vec<u8>,
+    skipped: u32,
+    values: Vec<f32>,
+    moments: [Vec<f32>; 2],
+    scales: Vec<f32>,
     curve: Vec<Vec<f32>>,
 }
 
-impl Checkpoint {
-    /// One that cannot be read costs only time.
-    fn read(path: &Path) -> Option<Self> {
-        ciborium::from_reader(&fs::read(path).ok()?[..]).ok()
+impl<'a> Tally<'a> {
+    pub fn new(layout: &'a Layout, weights: &'a Weights, emphasis: &'a [f32]) -> Self {
+        Self { weights, emphasis, terms: vec![0.0; emphasis.len()], gradient: Gradient::new(layout) }
     }
 
+    /// Whether any of these terms counts.
+    pub fn wants(&self, terms: &[usize]) -> bool {
+        terms.iter().any(|&term| self.emphasis[term] != 0.0)
+    }
+
+    /// `loss` gets the network's outputs for each stream, and gives each point's part in some terms.
+    /// Those are summed, and divided by `count`.
+    pub fn add<L>(&mut self, network: &Network, inputs: Inputs, count: usize, loss: L)
+    where
+        L: for<'t> FnOnce(&'t Tape, &[Vec<Variable<'t>>]) -> Vec<(usize, Variable<'t>)>,
+    {
+        let (tape, plane) = (Tape::new(inputs.points), inputs.points * network.outputs);
+        let (outputs, trace) = network.trace(self.weights, inputs);
+        let outputs: Vec<Vec<Variable>> = outputs.chunks(plane).map(|stream| tape.columns(stream, true)).collect();
+        let mut seeds = vec![];
+        for (term, parts) in loss(&tape, &outputs) {
+            self.terms[term] += parts.sum() / count as f32;
+            seeds.push((parts, self.emphasis[term] / count as f32));
+        }
+        let by_outputs = matrix(tape.gradient(&seeds, &outputs), network.outputs, &self.weights.device);
+        network.backward(self.weights, trace, by_outputs, &mut self.gradient);
+    }
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(layout: &'a Layout, schedule: &'a Schedule, device: &Device) -> Self {
+        let (values, scales) = (layout.initial(schedule.seed), vec![1.0; schedule.emphasis.len()]);
+        let state = State {
+            step: 0,
+            skipped: 0,
+            moments: [(); 2].map(|()| vec![0.0; values.len()]),
+            values,
+            scales,
+            curve: vec![],
+        };
+        Self { layout, schedule, device: device.clone(), state }
+    }
+
+    /// Returns the weights and the curve: rows of the step, the loss, its terms and what `assess` says.
+    /// It stops, after a checkpoint, when `proceed` is false for a step. It resumes from `checkpoints`
+    /// to the same bytes, since each step draws from a stream of its own.
+    pub fn train(
+        mut self,
+        lesson: &dyn Lesson,
+        checkpoints: &Path,
+        assess: impl Fn(&Weights) -> f32,
+        proceed: impl Fn(u32) -> bool,
+    ) -> Result<(Vec<f32>, Vec<Vec<f32>>)> {
+        let (path, steps) = (checkpoints.join("training"), self.schedule.steps);
+        // One that cannot be read costs only time.
+        if let Some(saved) = fs::read(&path).ok().and_then(|bytes| ciborium::from_reader::<State, _>(&bytes[..]).ok()) {
+            tracing::info!("resuming from step {}", saved.step);
+            self.state = saved;
+        }
+        let (start, mut saved_at) = (self.state.step, Instant::now());
+        for step in start..steps {
+            let proceed = proceed(step);
+            if step > start && (!proceed || saved_at.elapsed() >= CHECKPOINT_INTERVAL) {
+                self.state.write(&path).context("cannot write a checkpoint")?;
+                saved_at = Instant::now();
+            }
+            ensure!(proceed, "training was stopped at step {step}");
+            let terms = self.step(lesson)?;
+            if (step + 1) % steps.div_ceil(REPORTS) == 0 || step + 1 == steps {
+                let loss = terms.iter().zip(self.emphasis()).map(|(term, weight)| term * weight).sum();
+                let row = [vec![(step + 1) as f32, loss], terms, vec![assess(&self.weights())]].concat();
+                tracing::info!("step {}: {:.4?}", step + 1, &row[1..]);
+                tracing::debug!("weights of the terms: {:?}", self.emphasis());
+                self.state.curve.push(row);
+            }
+        }
+        Ok((self.state.values, self.state.curve))
+    }
+
+    /// Returns the terms of its batch.
+    pub fn step(&mut self, lesson: &dyn Lesson) -> Result<Vec<f32>> {
+        let (weights, step) = (self.weights(), self.state.step);
+        // With the last layer at zero, the first step's gradients say little.
+        if let Some(balance) = self.schedule.balance.filter(|balance| step % balance.interval == 1) {
+            self.rebalance(lesson, &weights, balance, if step == 1 { 1.0 } else { 0.1 });
+        }
+        let (terms, gradient) = self.measure(lesson, &weights, &self.emphasis());
+        let size = norm(&gradient);
+        self.state.step += 1;
+        // One point with a wild strain can overflow, which is no reason to lose hours of training.
+        if !size.is_finite() {
+            self.state.skipped += 1;
+            ensure!(
+                self.state.skipped <= 3 + step / 100,
+                "the gradient is {size} at step {step}; lower the learning rate"
+            );
+            return Ok(terms);
+        }
+
+        let done = (f64::from(step) + 0.5) / f64::from(self.schedule.steps);
+        let rate = self.schedule.learning_rate * (done / 0.02).min(1.0) * (1.0 + (PI * done).cos()) / 2.0;
+        let [first, second] = DECAYS.map(|decay| 1.0 / (1.0 - decay.powi(step as i32 + 1)));
+        let (clip, kept, rate) = (1.0 / size.max(1.0), (1.0 - rate * self.schedule.weight_decay) as f32, rate as f32);
+        let State { values, moments: [means, squares], .. } = &mut self.state;
+        for (((value, mean), square), slope) in values.iter_mut().zip(means).zip(squares).zip(gradient) {
+            // The addend keeps the moments of an unused weight clear of slow denormals.
+            let slope = slope * clip + 1e-15;
+            *mean = DECAYS[0] * *mean + (1.0 - DECAYS[0]) * slope;
+            *square = DECAYS[1] * *square + (1.0 - DECAYS[1]) * slope * slope;
+            *value = *value * kept - rate * first * *mean / ((second * *square).sqrt() + 1e-8);
+        }
+        Ok(terms)
+    }
+
+    fn weights(&self) -> Weights {
+        self.layout.load(&self.state.values, &self.device)
+    }
+
+    fn emphasis(&self) -> Vec<f32> {
+        self.schedule.emphasis.iter().zip(&self.state.scales).map(|(weight, scale)| weight * scale).collect()
+    }
+
+    /// The means over this step's shards, summed in order, so that the number of threads changes nothing.
+    fn measure(&self, lesson: &dyn Lesson, weights: &Weights, emphasis: &[f32]) -> (Vec<f32>, Vec<f32>) {
+        let shards = lesson.shards();
+        let shares: Vec<f32> = emphasis.iter().map(|weight| weight / shards as f32).collect();
+        let shard = |shard: usize| {
+            let mut random = ChaCha8Rng::seed_from_u64(self.schedule.seed);
+            random.set_stream((shard as u64) << 32 | (1 + u64::from(self.state.step)));
+            let mut tally = Tally::new(self.layout, weights, &shares);
+            lesson.enter(&mut tally, &mut random);
+            [tally.terms.iter().map(|term| term / shards as f32).collect(), tally.gradient.into_values()]
+        };
+        let parts: Vec<[Vec<f32>; 2]> = (0..shards).into_par_iter().map(shard).collect();
+        let add = |mut sums: [Vec<f32>; 2], part: [Vec<f32>; 2]| {
+            sums.iter_mut().zip(part).for_each(|(sums, part)| sums.iter_mut().zip(part).for_each(|(sum, x)| *sum += x));
+            sums
+        };
+        parts.into_iter().reduce(add).expect("a batch has a shard").into()
+    }
+
+    fn rebalance(&mut self, lesson: &dyn Lesson, weights: &Weights, Balance { anchor, terms, .. }: Balance, pace: f32) {
+        let count = self.schedule.emphasis.len();
+        let alone = |term: usize| (0..count).map(|other| f32::from(other == term)).collect::<Vec<_>>();
+        let used = |term: &usize| self.schedule.emphasis[*term] != 0.0 && (*term == anchor || terms.contains(term));
+        let size = |term: usize| if used(&term) { norm(&self.measure(lesson, weights, &alone(term)).1) } else { 0.0 };
+        let sizes: Vec<f32> = (0..count).map(size).collect();
+        for (scale, size) in self.state.scales.iter_mut().zip(&sizes) {
+            // In logarithms, because one wild batch can be off by orders of magnitude.
+            let wanted = sizes[anchor] / size;
+            if wanted.is_normal() {
+                *scale *= (wanted / *scale).powf(pace);
+            }
+        }
+    }
+}
+
+fn norm(values: &[f32]) -> f32 {
+    let (whole, rest) = values.as_chunks::<8>();
+    let square = |value: &f32| f64::from(*value).powi(2);
+    let sums =
+        whole.iter().fold([0.0; 8], |sums, values| std::array::from_fn(|lane| sums[lane] + square(&values[lane])));
+    (sums.iter().sum::<f64>() + rest.iter().map(square).sum::<f64>()).sqrt() as f32
+}
+
+impl State {
     fn write(&self, path: &Path) -> Result<()> {
         let (mut bytes, draft) = (vec![], path.with_extension("draft"));
         ciborium::into_writer(self, &mut bytes)?;
@@ -127,38 +253,58 @@ mod tests {
     use rand::Rng;
 
     use super::*;
-    use crate::{device, matrix};
+    use crate::{Architecture, cpu};
 
-    struct Square {
-        stop_at: u32,
-    }
+    /// y = x², from its slope and from one value, which is scaled down so far that only balancing makes it count.
+    struct Square(Network);
 
     impl Lesson for Square {
-        fn loss(&self, network: &Network, random: &mut ChaCha8Rng) -> (Tensor<1>, Vec<Tensor<1>>) {
-            let x = matrix((0..32).map(|_| random.random_range(-1.0..1.0)).collect(), 1, &device().autodiff());
-            ((network.forward(x.clone()) - x.square()).square().mean(), vec![])
+        fn shards(&self) -> usize {
+            3
         }
-        fn assess(&self, _: &Network) -> Result<Vec<f32>> {
-            Ok(vec![])
-        }
-        fn proceed(&self, step: u32) -> bool {
-            step != self.stop_at
+
+        fn enter(&self, tally: &mut Tally, random: &mut ChaCha8Rng) {
+            let x: Vec<f32> = (0..16).map(|_| random.random_range(-1.0..1.0)).collect();
+            let inputs = Inputs { local: vec![x.clone(), vec![1.0; 16], vec![0.0; 16]], context: vec![], points: 16 };
+            tally.add(&self.0, inputs, 16, |tape, y| {
+                let miss = y[1][0] - tape.givens(&x)[0] * 2.0;
+                vec![(0, miss * miss)]
+            });
+            let origin = Inputs { local: vec![vec![0.0]], context: vec![], points: 1 };
+            tally.add(&self.0, origin, 1, |_, y| vec![(1, (y[0][0] + -1.0) * (y[0][0] + -1.0) * 1e-12)]);
         }
     }
 
     #[test]
-    fn training_learns_and_resumes_to_the_same_bytes() {
-        let schedule = Schedule { steps: 300, learning_rate: 0.02, weight_decay: 0.0, seed: 1 };
-        let run = |folder: &Path, stop_at| {
-            train(Network::new(&[1, 16, 16, 1], 1, &device().autodiff()), &schedule, &Square { stop_at }, folder)
+    fn training_learns_and_resumes_to_the_same_bytes_on_any_number_of_threads() {
+        let mut layout = Layout::default();
+        let lesson = Square(Network::new(
+            &Architecture { local: 1, width: 16, depth: 2, outputs: 1, ..Default::default() },
+            &mut layout,
+        ));
+        let run = |folder: &Path, stop_at: u32, threads: usize, balance: Option<Balance>| {
+            let schedule = Schedule {
+                steps: 400,
+                learning_rate: 0.02,
+                weight_decay: 0.0,
+                seed: 1,
+                emphasis: vec![1.0; 2],
+                balance,
+            };
+            let at_half = |weights: &Weights| {
+                lesson.0.predict(weights, Inputs { local: vec![vec![0.5]], context: vec![], points: 1 })[0]
+            };
+            let train =
+                || Trainer::new(&layout, &schedule, &cpu()).train(&lesson, folder, at_half, |step| step != stop_at);
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(train)
         };
-        let [whole, broken] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let (network, curve) = run(whole.path(), u32::MAX).unwrap();
-        assert!(curve[19][1] < 1e-3, "{curve:?}");
-        assert!(run(broken.path(), 130).is_err());
+        let ([whole, broken], balance) =
+            ([(); 2].map(|()| tempfile::tempdir().unwrap()), Some(Balance { anchor: 0, terms: &[1], interval: 20 }));
+        let (weights, curve) = run(whole.path(), u32::MAX, 1, balance).unwrap();
+        assert!((curve[19][4] - 1.25).abs() < 0.02, "{curve:?}");
+        assert!((run(whole.path(), u32::MAX, 1, None).unwrap().1[19][4] - 1.25).abs() > 0.2);
+        assert!(run(broken.path(), 130, 2, balance).is_err());
         // Were it to start again, it would stop at step 5.
-        let (resumed, resumed_curve) = run(broken.path(), 5).unwrap();
-        assert_eq!(resumed_curve, curve);
-        assert!(resumed.to_bytes().unwrap() == network.to_bytes().unwrap());
+        assert!(run(broken.path(), 5, 3, balance).unwrap() == (weights, curve));
     }
 }

@@ -38,6 +38,7 @@ impl Store {
     }
 
     /// Some file systems do not say.
+    #[allow(clippy::unnecessary_cast, reason = "their types differ between systems")]
     fn free_bytes(&self) -> u64 {
         let disk = nix::sys::statvfs::statvfs(&self.root).ok().filter(|disk| disk.blocks() > 0);
         disk.map_or(u64::MAX, |disk| (disk.blocks_available() as u64).saturating_mul(disk.fragment_size() as u64))

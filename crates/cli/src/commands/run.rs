@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use engine::{Observer, Options, Outputs, Project, Report};
+use engine::{DefinitionError, Observer, Options, Outputs, Project, Report};
 use serde_json::{Value, json};
 use stage::Artifacts;
 use store::Counts;
@@ -52,6 +52,9 @@ pub struct Resources {
     /// Memory to share among tasks, such as 8GB [default: 90% of the machine's]
     #[arg(long)]
     memory: Option<ByteSize>,
+    /// Where networks run: flex, which is the CPU, or tch, cuda or wgpu if they were built in
+    #[arg(long, env = "PIPELINE_DEVICE", default_value = learning::DEVICES[0])]
+    device: String,
     /// Refuse a tool that differs from pipeline.lock
     #[arg(long)]
     locked: bool,
@@ -65,7 +68,9 @@ enum Executor {
 
 impl Resources {
     pub fn options(self) -> Result<Options> {
+        learning::device(&self.device).map_err(|error| DefinitionError::new(error.to_string()))?;
         Ok(Options {
+            device: self.device,
             executor: match self.executor {
                 Executor::Local => engine::Executor::Local,
                 Executor::Slurm => engine::Executor::Slurm,

@@ -20,7 +20,8 @@ use crate::{Outputs, StageId};
 /// The most rows that a spreadsheet opens. Longer tables are exported as Parquet alone.
 const CSV_ROW_LIMIT: usize = 1_048_575;
 const ROWS_FOR_PEOPLE: usize = 200;
-const RENDERINGS: [(&str, fn(&Table, usize) -> String); 2] = [("md", Table::to_markdown), ("tex", Table::to_latex)];
+type Render = fn(&Table, usize) -> String;
+const RENDERINGS: [(&str, Render); 2] = [("md", Table::to_markdown), ("tex", Table::to_latex)];
 /// Tasks whose outputs are downloaded together.
 const TASKS_AT_ONCE: usize = 1024;
 

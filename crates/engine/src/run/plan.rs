@@ -132,7 +132,10 @@ impl<'a> Plan<'a> {
         let key = self.key(task);
         match hit.filter(|hit| !(hit.diverged && self.context.options.retry_failed)) {
             Some(hit) => self.with_twins(task).into_iter().try_for_each(|each| self.hit(each, key, hit)),
-            None => Ok(self.miss(task, hit.is_some())),
+            None => {
+                self.miss(task, hit.is_some());
+                Ok(())
+            }
         }
     }
 
