@@ -64,7 +64,7 @@ fn two_cold_runs_give_the_same_bytes_and_training_reruns_no_solve() {
 
 #[test]
 fn training_resumes_after_a_kill() {
-    let (project, arguments) = (tiny(), "aorta.pinn --set aorta.pinn.steps=6000");
+    let (project, arguments) = (tiny(), "aorta.pinn --set aorta.pinn.steps=30000");
     let mut run = project.spawn(&format!("run {arguments}"));
     wait_until("there is a checkpoint", || {
         project.files(".pipeline/checkpoints").keys().any(|path| path.ends_with("training"))

@@ -35,7 +35,8 @@ fn changed_by(edit: impl FnOnce(&Project)) -> String {
 #[test]
 fn an_edit_reaches_the_crates_that_use_it_and_no_others() {
     let append = |file: &'static str| changed_by(|copy| _ = copy.write(file, copy.read(file) + "// edited\n"));
-    assert_eq!(append("crates/aorta-learn/src/loss.rs"), "aorta-learn");
+    assert_eq!(append("crates/aorta-learn/src/mixed/loss.rs"), "aorta-learn");
+    assert_eq!(append("crates/aorta-compare/src/evaluate.rs"), "");
     assert_eq!(append("crates/learning/src/training.rs"), "aorta-learn");
     assert_eq!(append("crates/engine/src/run/scheduler.rs"), "");
     assert_eq!(append("crates/mechanics/src/newton.rs"), "aorta-learn aorta-sim fe-stages");

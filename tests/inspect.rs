@@ -65,7 +65,7 @@ fn doctor_checks_every_profile_and_names_a_missing_tool() {
     assert_eq!(code, 1);
     assert_has(&stdout, "FAIL  gmsh: `no-such-gmsh` is not installed. Install it with");
     assert_has(
-        &project.edit("workflows.toml", "aorta.mesh.elements", "aorta.mesh.element").fails(2, "doctor"),
+        &project.edit("workflows.toml", "mesh.elements", "mesh.element").fails(2, "doctor"),
         "did you mean `elements`?",
     );
 }

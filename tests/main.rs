@@ -20,4 +20,5 @@ mod scheduling;
 mod sharing;
 mod slurm;
 mod study;
+mod surrogates;
 mod upkeep;
