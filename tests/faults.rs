@@ -7,7 +7,7 @@ use std::time::Instant;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::project::{PROGRAM, assert_has, has_ended, not_run, wait_until};
+use crate::project::{PROGRAM, Project, assert_has, has_ended, not_run, wait_until};
 use crate::s3::Server;
 use crate::study::{CASES, study};
 
@@ -62,34 +62,47 @@ fn a_killed_run_takes_its_programs_with_it() {
     wait_until("its program has ended", || has_ended(&project.read("home/pid-3")));
 }
 
+/// Runs `script` in a copy of the study on a disk of this size, with the program as `$0`. None if no such disk can be made.
+fn on_small_disk(kilobytes: u32, script: &str) -> Option<Project> {
+    let mount = format!(
+        "mount -t tmpfs -o size={kilobytes}k none disk && touch mounted && cp -r *.* pipelines disk && cd disk"
+    );
+    let (project, mut isolated) = (study(), Command::new("unshare"));
+    isolated.args([
+        "--user",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        &format!("mkdir disk; {mount} || exit; {script}"),
+        PROGRAM,
+    ]);
+    let Some(output) = project.prepare(isolated, "-").output().ok().filter(|_| project.path("mounted").exists()) else {
+        not_run("a full disk needs `unshare` and user namespaces");
+        return None;
+    };
+    assert!(output.status.success(), "{kilobytes} kB: {}", String::from_utf8_lossy(&output.stderr));
+    Some(project)
+}
+
 /// The study's programs ignore failed writes, as many do.
 #[test]
 fn a_full_disk_fails_the_run_and_spoils_nothing() {
-    let isolated = |script: &str| {
-        let mut command = Command::new("unshare");
-        command.args(["--user", "--map-root-user", "--mount", "sh", "-c", script, PROGRAM]);
-        command
-    };
-    let mount = "mkdir disk && mount -t tmpfs -o size=$1k none disk && cp -r *.* pipelines disk && cd disk";
-    let probe = study();
-    if !probe.prepare(isolated(mount), "100").output().is_ok_and(|output| output.status.success()) {
-        return not_run("a full disk needs `unshare` and user namespaces");
-    }
-    let script = format!(
-        "{mount} || exit; \"$0\" run full 2> ../said; echo $? > ../code; mount -o remount,size=64m . && \"$0\" run full && cp -r out .."
-    );
+    let script =
+        r#""$0" run full 2> ../said; [ $? = 1 ] && mount -o remount,size=64m . && "$0" run full && cp -r out .."#;
     let mut random = ChaCha8Rng::seed_from_u64(5);
     for kilobytes in (0..12).map(|step| 40 + 220 * step + random.random_range(0..220)) {
-        let project = study();
-        let output = project.prepare(isolated(&script), &kilobytes.to_string()).output().unwrap();
-        assert!(output.status.success(), "{kilobytes} kB: {}", String::from_utf8_lossy(&output.stderr));
+        let Some(project) = on_small_disk(kilobytes, script) else { return };
         let said = project.read("said");
-        assert!(
-            project.read("code") == "1\n" && (said.contains("No space") || said.contains("disk")),
-            "{kilobytes} kB: {said}"
-        );
+        assert!(said.contains("No space") || said.contains("full"), "{kilobytes} kB: {said}");
         project.assert_clean();
     }
+}
+
+#[test]
+fn gc_works_on_a_full_disk() {
+    let script = r#""$0" run full; cat /dev/zero > fill; ! "$0" run full && "$0" gc --evict p.heavy && "$0" run full && cp -r out .."#;
+    on_small_disk(8000, script).inspect(Project::assert_clean);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use store::{Run, Store};
-use tables::{Column, Decimal, ReadOptions, Table, Value};
+use tables::{Column, Table, Value};
 
 use crate::artifacts::replace;
 use crate::definition::Publication;
@@ -52,13 +52,8 @@ impl Publisher<'_> {
             return Ok(vec![]);
         }
         // Both pass through CSV, so that they lose the same things.
-        let options = ReadOptions {
-            header_line: Some(1),
-            separator: Some(','),
-            decimal: Some(Decimal::Point),
-            ..Default::default()
-        };
-        let (old, new) = (tables::read(&file, old.into(), &options)?, tables::read(&file, new.into(), &options)?);
+        let read = |bytes: Vec<u8>| tables::read(&file, bytes.into(), &Default::default());
+        let (old, new) = (read(old)?, read(new)?);
         Ok(differences(&old, &new, publication).into_iter().map(|line| format!("{file}: {line}")).collect())
     }
 
@@ -110,7 +105,7 @@ fn csv(table: &Table) -> Result<Vec<u8>> {
 /// Rows are matched by their place.
 fn differences(old: &Table, new: &Table, publication: &Publication) -> Vec<String> {
     let mut lines = vec![];
-    if !old.names().eq(new.names()) {
+    if !old.names().map(|name| tables::find_name(new.names(), name)).eq((0..new.columns().len()).map(Some)) {
         let names = |table: &Table| table.names().collect::<Vec<_>>().join(", ");
         lines.push(format!("the columns were {}, and are now {}", names(old), names(new)));
     }
@@ -122,7 +117,7 @@ fn differences(old: &Table, new: &Table, publication: &Publication) -> Vec<Strin
     for row in 0..old.rows().min(new.rows()) {
         for (old_column, new_column) in &pairs {
             let (before, after) = (old_column.cell(row).canonical(), new_column.cell(row).canonical());
-            let tolerance = publication.tolerance_of(&old_column.name);
+            let tolerance = publication.tolerance_of(&new_column.name);
             let excess = match (before.number(), after.number()) {
                 _ if before.to_string() == after.to_string() => continue,
                 (Some(a), Some(b)) if a.is_finite() && b.is_finite() => {

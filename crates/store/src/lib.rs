@@ -20,7 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 
 pub use blobs::Staged;
 pub use database::{Commit, Hit};
@@ -62,7 +62,7 @@ pub enum StoreError {
     Lost(Digest),
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
-    #[error("the cache's database: {0}{hint}", hint = if upkeep::is_damage(.0) { REPAIR } else { "" })]
+    #[error("the cache's database: {0}{hint}", hint = remedy(.0))]
     Database(rusqlite::Error),
     #[error("a record in the cache cannot be read: {0}{REPAIR}")]
     Record(serde_json::Error),
@@ -77,6 +77,14 @@ pub enum StoreError {
 }
 
 const REPAIR: &str = "; `pipeline verify` repairs that";
+
+fn remedy(error: &rusqlite::Error) -> &'static str {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "; if the disk is full, `pipeline gc` can free some",
+        _ if upkeep::is_damage(error) => REPAIR,
+        _ => "",
+    }
+}
 
 // By hand, since a derived `From` would have their messages printed twice.
 impl From<rusqlite::Error> for StoreError {

@@ -1,4 +1,4 @@
-//! Notices that the disk has been full. Many programs ignore a write that fails, and what they leave
+//! A full disk. Many programs ignore a write that fails, and what they leave
 //! must not be cached. Space that another task gave back since would hide that, so the disk is looked
 //! at whenever a task's folder goes.
 
@@ -13,8 +13,25 @@ use crate::{Store, hold};
 const SLACK: u64 = 64 << 10;
 /// The most that programs can write between a look at the disk and the removal after it.
 const SURGE: u64 = 16 << 20;
+/// A file that holds space for `gc`, since on a full disk SQLite cannot even open its database.
+const RESERVE: (&str, usize) = ("reserve", 128 << 10);
 
 impl Store {
+    pub fn keep_reserve(&self) {
+        let path = self.root.join(RESERVE.0);
+        if !path.metadata().is_ok_and(|metadata| metadata.len() == RESERVE.1 as u64) {
+            // Not zeros, which a file system may store in no space at all. A full disk shows soon enough.
+            let mut bytes = vec![0; RESERVE.1];
+            blake3::Hasher::new().finalize_xof().fill(&mut bytes);
+            let _ = fs::write(path, bytes);
+        }
+    }
+
+    pub fn release_reserve(root: &Path) {
+        // There may be none.
+        let _ = fs::remove_file(root.join(RESERVE.0));
+    }
+
     /// How often the disk has been found full. A program's outputs are whole if this is the same
     /// after its folder is cleared as before it started.
     pub fn shortages(&self) -> u64 {

@@ -9,12 +9,13 @@ use engine::{DefinitionError, Observer, Options, Outputs, Project, Report};
 use serde_json::{Value, json};
 use stage::Artifacts;
 use store::Counts;
+use tables::Table;
 
 use super::Definitions;
 use crate::progress::{Notes, Progress};
 use crate::words;
 
-const ROWS_SHOWN: usize = 16;
+const ROWS_SHOWN: usize = 24;
 const COLUMNS_SHOWN: usize = 10;
 /// A longer table is not worth reading just to print its first rows.
 const PREVIEW_BYTES: u64 = 1 << 20;
@@ -146,7 +147,8 @@ fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Re
         // A command's CSV need not be a table that we can read.
         let small =
             artifacts.table_file(None).is_ok_and(|file| outputs.size(file).is_some_and(|size| size <= PREVIEW_BYTES));
-        let table = small.then(|| artifacts.table_or_first(None).ok()).flatten();
+        let table =
+            small.then(|| artifacts.table_or_first(None).ok()).flatten().map(without_empty_columns).transpose()?;
         if let Some(table) = table.filter(|table| table.columns().len() <= COLUMNS_SHOWN) {
             writeln!(out, "\n{}", table.to_terminal(ROWS_SHOWN))?;
         }
@@ -160,6 +162,16 @@ fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Re
         writeln!(out, "{} is in {}/", exported.stage, folder.strip_prefix(&here).unwrap_or(&folder).display())?;
     }
     Ok(())
+}
+
+fn without_empty_columns(table: Table) -> Result<Table> {
+    let filled = table
+        .columns()
+        .iter()
+        .filter(|column| column.is_empty() || column.cells().any(|cell| cell != tables::Value::Null));
+    let mut shown = Table::new(filled.cloned().collect())?;
+    shown.note = table.note;
+    Ok(shown)
 }
 
 fn to_json(report: &Report) -> Value {

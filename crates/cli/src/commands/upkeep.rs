@@ -62,8 +62,10 @@ pub fn gc(arguments: Gc, out: &mut impl Write) -> Result<()> {
     let project = definitions.load()?;
     let evict = project.targets(&evict)?.into_iter().map(|id| project.graph[id].name.clone()).collect();
     let policy = Policy { keep_runs, grace, max_bytes: max_size.map(|size| size.0), evict, forget_projects, dry_run };
+    Store::release_reserve(&Project::store_folder(&project.root));
     let (store, _lock) = open(&project, shared, !dry_run)?;
     let trimmed = if shared { store.trim_shared(&policy) } else { store.trim(&policy) }?;
+    store.keep_reserve();
     let runs = if shared { String::new() } else { counted(trimmed.runs, "run") + ", " };
     writeln!(
         out,

@@ -182,20 +182,18 @@ impl Project {
         self.file.profiles.keys().map(String::as_str)
     }
 
-    /// The stages that workflows and stages stand for, in the order in which they run.
+    /// The stages that workflows and stages stand for, each once, in the order in which they are named.
     pub fn targets(&self, names: &[String]) -> Result<Vec<StageId>, DefinitionError> {
-        let (mut targets, mut seen) = (BTreeSet::new(), BTreeSet::new());
-        let mut queue: Vec<&String> = names.iter().collect();
+        let (mut targets, mut seen) = (vec![], BTreeSet::new());
+        let mut queue: Vec<&String> = names.iter().rev().collect();
         while let Some(name) = queue.pop() {
             match self.file.workflows.get(name) {
-                Some(workflow) if seen.insert(name) => queue.extend(&workflow.targets),
-                Some(_) => {}
-                None => {
-                    targets.insert(self.graph.find(name).ok_or_else(|| self.unknown(DefinitionError::new, name))?);
-                }
+                _ if !seen.insert(name) => {}
+                Some(workflow) => queue.extend(workflow.targets.iter().rev()),
+                None => targets.push(self.graph.find(name).ok_or_else(|| self.unknown(DefinitionError::new, name))?),
             }
         }
-        Ok(targets.into_iter().collect())
+        Ok(targets)
     }
 
     fn check_workflows(&self, document: &Node) -> Result<(), DefinitionError> {

@@ -110,7 +110,10 @@ impl Export<'_> {
             let mut tasks = vec![];
             for (case, key, _) in results {
                 let folder = case.map_or(folder.to_owned(), |case| format!("{folder}/{}", stage::file_name(case)));
-                tasks.push((folder, Outputs::load(store, *key)?, case.is_none()));
+                match Outputs::load(store, *key) {
+                    Ok(outputs) => tasks.push((folder, outputs, case.is_none())),
+                    Err(error) => stale.push(error.downcast()?),
+                }
             }
             store.prefetch(tasks.iter().flat_map(|(_, outputs, _)| &outputs.files.all).map(|file| file.digest))?;
             for (folder, outputs, with_text) in &tasks {

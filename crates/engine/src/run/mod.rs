@@ -145,6 +145,7 @@ impl<'a> Context<'a> {
             tools.require_locked()?;
         }
         if !options.dry_run {
+            store.keep_reserve();
             tools.save()?;
         }
         Ok((Self { project, store: Arc::new(store), sharing, options, observer, stages, forced, tools }, lock))
@@ -184,7 +185,7 @@ fn check_cluster(store: &Store) -> Result<(), DefinitionError> {
 pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) -> Result<Report, RunError> {
     let (context, _lock) = Context::new(project, options, observer)?;
     let (graph, store, mut targets) = (&project.graph, &context.store, project.targets(&options.targets)?);
-    // The one that builds on most is the run's result, and is reported last.
+    // The last of those that build on most is the run's result, and is reported last.
     targets.sort_by_cached_key(|&id| graph.upstream(&[id]).len());
     let (started, clock) = (store::now(), Instant::now());
     if !options.dry_run {
