@@ -8,6 +8,7 @@ mod interrupt;
 mod job;
 mod log;
 mod plan;
+mod pool;
 mod prepare;
 mod rows;
 mod scheduler;

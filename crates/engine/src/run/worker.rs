@@ -1,9 +1,7 @@
 //! Runs one task, on a thread pool as large as its share of the cores.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,15 +9,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use rayon::ThreadPool;
 use stage::{Artifacts, Cancel, Case, Diverged, Ending, Gathered, Row, Source, Task, run_process};
 use store::{Artifact, Commit, Digest, Outcome, Record, Staged, Store};
 use tempfile::TempDir;
 
 use super::job::{Feed, Job};
-use super::log::{LogSlot, TaskLog, work_name};
+use super::log::{TaskLog, work_name};
 use super::rows::Rows;
-use super::{Event, Observer};
+use super::{Event, Observer, pool};
 use crate::Outputs;
 use crate::artifacts::{Listing, ProjectFiles, Stale};
 use crate::files::is_executable;
@@ -39,11 +36,6 @@ const THREAD_COUNTS: [&str; 6] = [
 
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
-
-thread_local! {
-    /// Kept for this thread's next task, since starting threads takes longer than a short task does.
-    static POOL: RefCell<Option<(ThreadPool, Arc<LogSlot>)>> = const { RefCell::new(None) };
-}
 
 pub struct Worker {
     pub job: Job,
@@ -158,7 +150,7 @@ impl Worker {
             task.tool(&tool.name)?;
         }
         let shortages = self.store.shortages();
-        let result = on_pool(self.cores, log, || self.job.stage.kind.run(&task));
+        let result = pool::run(self.cores, log, || self.job.stage.kind.run(&task));
         if let Some(folder) = task.folder.take() {
             self.store.clear(&folder.keep());
             ensure!(
@@ -184,26 +176,6 @@ pub fn stop(cancel: Arc<Cancel>) {
         tokio::time::sleep(GRACE).await;
         cancel.kill();
     });
-}
-
-fn on_pool(cores: usize, log: &Arc<TaskLog>, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    let (pool, slot) = match POOL.take().filter(|(pool, _)| pool.current_num_threads() == cores) {
-        Some(kept) => kept,
-        None => {
-            let slot = Arc::new(LogSlot::default());
-            let (threads, captured) =
-                (rayon::ThreadPoolBuilder::new().num_threads(cores).stack_size(16 << 20), slot.clone());
-            (threads.start_handler(move |_| captured.clone().capture_thread()).build()?, slot)
-        }
-    };
-    slot.set(Some(log.clone()));
-    let result = catch_unwind(AssertUnwindSafe(|| pool.install(work)));
-    slot.set(None);
-    POOL.set(Some((pool, slot)));
-    result.unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(anyhow!("a bug in pipeline: {}", message.unwrap_or("it panicked")))
-    })
 }
 
 impl Ended {
