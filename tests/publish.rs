@@ -42,6 +42,8 @@ fn check_allows_the_declared_tolerances_and_names_each_cell_beyond_them() {
     ");
     assert_has(&check("name,width,depth\na,100,1\n").1, "there were 2 rows, and are now 1");
     assert_has(&check("name,depth\na,1\nb,2\n").1, "the columns were name, width, depth, and are now name, depth");
+    project.edit("workflows.toml", "columns.depth", "unchecked = ['width']\ncolumns.depth");
+    assert_eq!([check("name,width,depth\na,5,1\nb,6,2\n").0, check("name,width,depth\na,5,1\nb,6,3\n").0], [0, 1]);
     assert!(project.files("datasets") == published);
     assert_has(&project.fails(2, "publish --set p.all.file=workflows.toml"), "--set is refused");
     assert_has(

@@ -61,8 +61,13 @@ impl Publisher<'_> {
         let Some(stage) = &publication.stage else { return self.cost(publication) };
         let table = self.results(stage)?.table(publication.table.as_deref(), None);
         let mut table = table.with_context(|| format!("cannot publish `{stage}`"))?;
-        if let Some(unknown) = publication.columns.keys().find(|name| !table.names().any(|known| known == *name)) {
-            let message = format!("`{stage}` has no column `{unknown}` to give a tolerance");
+        if let Some(unknown) = publication
+            .columns
+            .keys()
+            .chain(&publication.unchecked)
+            .find(|name| !table.names().any(|known| known == *name))
+        {
+            let message = format!("`{stage}` has no column `{unknown}`, which [publish] names");
             return Err(DefinitionError::new(message).suggest(unknown, table.names()).into());
         }
         self.project.annotate(&mut table);
@@ -115,7 +120,7 @@ fn differences(old: &Table, new: &Table, publication: &Publication) -> Vec<Strin
     let pairs: Vec<(&Column, &Column)> =
         old.columns().iter().filter_map(|column| Some((column, new.column(&column.name).ok()?))).collect();
     for row in 0..old.rows().min(new.rows()) {
-        for (old_column, new_column) in &pairs {
+        for (old_column, new_column) in pairs.iter().filter(|(_, new)| !publication.unchecked.contains(&new.name)) {
             let (before, after) = (old_column.cell(row).canonical(), new_column.cell(row).canonical());
             let tolerance = publication.tolerance_of(&new_column.name);
             let excess = match (before.number(), after.number()) {

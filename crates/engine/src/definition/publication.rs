@@ -18,6 +18,8 @@ pub struct Publication {
     pub tolerance: Option<Tolerance>,
     /// Columns with a tolerance of their own.
     pub columns: BTreeMap<String, Tolerance>,
+    /// Columns whose values `--check` leaves out.
+    pub unchecked: Vec<String>,
     /// Stages whose tasks' times are summed, each in one row. `--check` leaves such a table out.
     pub cost: Vec<String>,
     /// Stages whose tasks' times each get a row.
