@@ -181,6 +181,11 @@ fn a_store_of_format_1_opens() {
     )
     .unwrap();
     project.write(".pipeline/store.db", database);
+    assert_has(&project.ok("verify"), "all are sound");
+    assert_has(
+        &project.ok("gc --grace 0s --max-size 1B"),
+        "Removed 0 runs, 0 records and 0 B that nothing needs, and 0 B",
+    );
     assert_eq!(project.table("study.results").rows(), 3);
     assert_has(&project.ok("logs study.model 2"), "== study.model[2] after");
     assert_has(&project.ok("diff"), "parameter samples changed from [2] to [2,3]");

@@ -1,6 +1,6 @@
-//! Packs tasks into job arrays, and follows each until its result is in the cache.
+//! Submits job arrays, and follows each task until its result is in the cache.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::News;
 use super::commands::{self, Array, Queue};
+use super::packing::Line;
 use super::ticket::{self, Batch, Fate, Inputs, Report, Site, Ticket};
 use crate::StageId;
 use crate::definition::SlurmSettings;
@@ -22,13 +23,6 @@ use crate::run::worker::Ended;
 use crate::run::{Context, Event, Observer};
 
 const PACK: Duration = Duration::from_secs(30);
-const PACK_LIMIT: usize = 10_000;
-/// Slurm's default limit is 1,001.
-const ARRAY_LIMIT: usize = 1000;
-/// A stage starts with this many tasks to see how long they take, and waits this long for one to end.
-const SCOUTS: (usize, Duration) = (8, Duration::from_secs(20));
-/// How long tasks wait for others to fill their job.
-const LINGER: Duration = Duration::from_secs(5);
 /// How often a task's job may end without a word before the task counts as crashed.
 const LOSSES: u32 = 3;
 
@@ -40,7 +34,7 @@ pub struct Driver {
     program: PathBuf,
     max_jobs: usize,
     forced: Vec<StageId>,
-    stages: BTreeMap<StageId, Line>,
+    stages: BTreeMap<StageId, Line<Entry>>,
     sent: HashMap<Digest, (Entry, Element)>,
     /// Tasks in the arrays of a driver that was killed.
     inherited: HashMap<Digest, Element>,
@@ -62,16 +56,6 @@ struct Entry {
     losses: u32,
     /// Whether its inputs were uploaded again because a worker missed them.
     restocked: bool,
-}
-
-/// A stage's tasks that are not in a job, and what is known of their length.
-struct Line {
-    waiting: VecDeque<Entry>,
-    opened: Instant,
-    filling_since: Instant,
-    submitted: usize,
-    /// The seconds and number of those that have ended.
-    timed: (f64, u32),
 }
 
 impl Driver {
@@ -158,17 +142,11 @@ impl Driver {
     }
 
     fn enqueue(&mut self, entry: Entry) {
-        let line = self.line(entry.task.stage);
-        if line.waiting.is_empty() {
-            line.filling_since = Instant::now();
-        }
-        line.waiting.push_back(entry);
+        self.line(entry.task.stage).push(entry);
     }
 
-    fn line(&mut self, stage: StageId) -> &mut Line {
-        let now = Instant::now();
-        let new = || Line { waiting: VecDeque::new(), opened: now, filling_since: now, submitted: 0, timed: (0.0, 0) };
-        self.stages.entry(stage).or_insert_with(new)
+    fn line(&mut self, stage: StageId) -> &mut Line<Entry> {
+        self.stages.entry(stage).or_insert_with(Line::new)
     }
 
     /// The queue is listed before the mail is read, so whatever a job said before it ended is heard.
@@ -233,7 +211,7 @@ impl Driver {
         for (key, _) in keys.iter().zip(hits).filter(|(_, hit)| hit.is_some()) {
             let (Some((entry, _)), Some(record)) = (self.sent.remove(key), self.store.record(*key)?) else { continue };
             self.stored.insert(*key);
-            self.time(entry.task.stage, &record);
+            self.line(entry.task.stage).time(record.seconds);
             let commit = Commit { signer: Some(String::new()), ..Commit::of(*key, record) };
             self.ended.push((entry.task, Ended::Pulled(commit)));
         }
@@ -284,28 +262,14 @@ impl Driver {
             return Ok(());
         }
         let jobs = self.sent.values().map(|(_, element)| element).collect::<HashSet<_>>().len();
-        let (room, target) =
-            (self.max_jobs.saturating_sub(jobs).min(ARRAY_LIMIT), self.site.patience.as_secs_f64() / 2.0);
+        let (room, length) = (self.max_jobs.saturating_sub(jobs), self.site.patience / 2);
         let line = self.line(stage);
-        let (pack, room) = match line.timed {
-            (_, 0) if line.opened.elapsed() < SCOUTS.1 && jobs > 0 => {
-                (1, room.min(SCOUTS.0.saturating_sub(line.submitted)))
-            }
-            (_, 0) if line.opened.elapsed() < SCOUTS.1 => (1, room.min(SCOUTS.0)),
-            (_, 0) => (1, room),
-            (seconds, count) => (((target * f64::from(count) / seconds) as usize).clamp(1, PACK_LIMIT), room),
-        };
-        let count = line.waiting.len().min(pack * room);
-        if count == 0 || count < pack && jobs > 0 && line.filling_since.elapsed() < LINGER {
-            return Ok(());
-        }
+        let Some((count, pack)) = line.due(length, jobs > 0, room) else { return Ok(()) };
         let inputs: HashSet<Digest> = line.waiting.range(..count).flat_map(|entry| entry.job.input_keys()).collect();
         self.stock(inputs)?;
-        let line = self.line(stage);
-        let mut entries: Vec<Entry> = line.waiting.drain(..count).collect();
-        (line.submitted, line.filling_since) = (line.submitted + count, Instant::now());
+        let mut entries = self.line(stage).take(count);
         entries.sort_by_key(|entry| entry.task.row);
-        self.submit(entries, count.div_ceil(count.div_ceil(pack)))
+        self.submit(entries, pack)
     }
 
     /// Makes sure that the cache has these inputs.
@@ -363,15 +327,9 @@ impl Driver {
     }
 
     fn crash(&mut self, Entry { task, job, .. }: Entry, record: Record) {
-        self.time(task.stage, &record);
+        self.line(task.stage).time(record.seconds);
         let record = Record { ingredients: job.own.ingredients, ..record };
         self.ended.push((task, Ended::Finished(Commit::of(job.own.key, record))));
-    }
-
-    fn time(&mut self, stage: StageId, record: &Record) {
-        let (seconds, count) = &mut self.line(stage).timed;
-        // With what a worker spends on each task beside running it.
-        (*seconds, *count) = (*seconds + record.seconds + 0.01, *count + 1);
     }
 
     /// Cancels the jobs of unfinished tasks. Folders of arrays that other targets may need stay.

@@ -6,6 +6,7 @@
 
 mod commands;
 mod driver;
+mod packing;
 mod ticket;
 mod work;
 
