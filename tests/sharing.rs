@@ -206,10 +206,12 @@ fn a_forced_result_supersedes_the_shared_one_and_rekeys_its_dependants() {
     let cache = Project::empty();
     let stages = "[stages.dice]\nkind = 'command'\nrun = ['sh', '-c', 'date +%N > n']\noutputs = ['n']\n\
                   [stages.copy]\nkind = 'command'\ninputs = { dice = 'dice' }\nrun = ['cp', 'dice/n', 'n']\noutputs = ['n']";
-    let [first, second] = [(); 2].map(|()| in_folder(&cache, Project::new(stages)));
+    let first = in_folder(&cache, Project::new(stages));
     first.run("p.copy");
-    let before = first.read("out/p/copy/n");
-    assert_eq!(first.ran("p.copy --force p.dice"), "copy=1 dice=1");
-    assert_eq!(second.ran("p.copy"), "");
-    assert!(second.read("out/p/copy/n") == first.read("out/p/copy/n") && first.read("out/p/copy/n") != before);
+    for offline in ["", " --cache none"] {
+        let (before, second) = (first.read("out/p/copy/n"), in_folder(&cache, Project::new(stages)));
+        assert_eq!(first.ran(&format!("p.copy --force p.dice{offline}")), "copy=1 dice=1");
+        assert_eq!([first.ran("p.copy"), second.ran("p.copy")], ["", ""]);
+        assert!(second.read("out/p/copy/n") == first.read("out/p/copy/n") && first.read("out/p/copy/n") != before);
+    }
 }

@@ -56,6 +56,8 @@ impl Store {
                 Some(theirs) if !shared.trusts(&theirs.signer) => signer.is_some(),
                 Some(theirs) if theirs.record.result() == ours.result() => theirs.signer.is_empty() && signer.is_some(),
                 Some(theirs) if insist || theirs.record.has_diverged() && !ours.has_diverged() => made_here,
+                // Ours was forced in its place while the cache was out of reach.
+                Some(theirs) if made_here && self.past_record(key, theirs.record.result())?.is_some() => true,
                 Some(Opened { record, .. }) if self.can_adopt(shared, record).await? => return Ok(theirs),
                 Some(_) => made_here,
             };
