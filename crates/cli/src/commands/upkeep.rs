@@ -122,7 +122,7 @@ pub fn verify(Verify { shared, dry_run, definitions }: Verify, out: &mut impl Wr
 
 pub fn push(Push { definitions }: Push, out: &mut impl Write) -> Result<()> {
     let (store, _lock) = open(&definitions.load()?, true, true)?;
-    let offers: Vec<Offer> = store.keys()?.into_iter().map(|key| Offer { key, insist: false }).collect();
+    let offers: Vec<Offer> = store.keys()?.into_iter().map(Offer::yielding).collect();
     let mut rivals = vec![];
     let pushed = store.push(&offers, &mut rivals);
     store.commit(&rivals)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
@@ -147,7 +147,7 @@ impl Export<'_> {
             let free = |ending: &str| outputs.files.get(&format!("{stem}.{ending}")).is_err();
             if free("csv") && table.rows() <= CSV_ROW_LIMIT {
                 let mut text = vec![];
-                table.write_csv(BufWriter::new(&mut text))?;
+                table.write_csv(&mut text)?;
                 self.write_bytes(&format!("{folder}/{stem}.csv"), &text)?;
             }
             for (ending, render) in RENDERINGS.into_iter().filter(|(ending, _)| free(ending)) {

@@ -406,7 +406,7 @@ impl<'a> Plan<'a> {
                     && context.store.uploads()
                     && (executed.is_none() || self.executed.adopted.contains(&key))
                 {
-                    self.offers.push(Offer { key, insist: false });
+                    self.offers.push(Offer::yielding(key));
                 }
                 self.hit(task, key, hit)?;
                 continue;

@@ -4,7 +4,7 @@
 //! v1/records/<key>            sealed records; the first one stored under a key stands
 //! v1/blobs/<digest>           stored before a record names them
 //! v1/pins/<project>/<name>    keys that a project needs, 32 bytes each
-//! v1/jobs/<batch>/<name>      what cluster workers report
+//! v1/jobs/<project>/<name>    what cluster workers report
 //! ```
 
 mod address;
@@ -15,8 +15,7 @@ pub(crate) mod pins;
 mod pull;
 mod push;
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -64,8 +63,7 @@ pub(crate) struct Shared {
     /// A local record bears it once this cache has that record and this project's pin on it.
     pub mark: i64,
     pins: Mutex<pins::Pending>,
-    /// As in [`Traffic`].
-    traffic: [AtomicU64; 4],
+    traffic: Mutex<Traffic>,
     refusals: std::sync::Once,
 }
 
@@ -98,7 +96,7 @@ impl Store {
             project: format!("{project:.32}"),
             mark: mark.as_ref().first_chunk().map_or(0, |bytes| i64::from_le_bytes(*bytes)),
             pins: Mutex::default(),
-            traffic: Default::default(),
+            traffic: Mutex::default(),
             refusals: std::sync::Once::new(),
         };
         Ok(Self { shared: Some(shared), ..self })
@@ -144,9 +142,7 @@ impl Store {
     }
 
     pub fn traffic(&self) -> Option<Traffic> {
-        let [hits, downloaded_bytes, stored, uploaded_bytes] =
-            self.shared.as_ref()?.traffic.each_ref().map(|count| count.load(Ordering::Relaxed));
-        Some(Traffic { hits, downloaded_bytes, stored, uploaded_bytes })
+        Some(*self.shared.as_ref()?.traffic())
     }
 
     pub(crate) fn require_shared(&self) -> Result<&Shared> {
@@ -160,10 +156,8 @@ impl Shared {
         self.trusted.is_empty() || self.trusted.iter().any(|key| key == signer)
     }
 
-    fn count(&self, Traffic { hits, downloaded_bytes, stored, uploaded_bytes }: Traffic) {
-        for (total, more) in self.traffic.iter().zip([hits, downloaded_bytes, stored, uploaded_bytes]) {
-            total.fetch_add(more, Ordering::Relaxed);
-        }
+    fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

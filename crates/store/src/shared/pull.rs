@@ -7,7 +7,7 @@ use tempfile::NamedTempFile;
 
 use super::bucket::each;
 use super::envelope::{self, Opened};
-use super::{LOOKUPS, Shared, TRANSFERS, Traffic, blob_name, record_name};
+use super::{LOOKUPS, Shared, TRANSFERS, blob_name, record_name};
 use crate::blobs::INLINE_LIMIT;
 use crate::{Commit, Digest, Hit, Result, Staged, Store, StoreError};
 
@@ -28,7 +28,7 @@ impl Store {
             Ok(())
         });
         self.commit(&commits)?;
-        shared.count(Traffic { hits: commits.len() as u64, ..Traffic::default() });
+        shared.traffic().hits += commits.len() as u64;
         shared.want(commits.iter().map(|commit| commit.key));
         Ok((hits, outcome.err()))
     }
@@ -65,7 +65,7 @@ impl Store {
     async fn download(&self, shared: &Shared, digest: Digest) -> Result<Option<Staged>> {
         let mut spool = Spool { store: self, bytes: vec![], file: None, size: 0 };
         let Some(found) = shared.bucket.download(&blob_name(digest), &mut spool).await? else { return Ok(None) };
-        shared.count(Traffic { downloaded_bytes: spool.size, ..Traffic::default() });
+        shared.traffic().downloaded_bytes += spool.size;
         if found != digest {
             // Whoever makes it again will then store it, where otherwise it would seem to be there.
             if shared.writable {

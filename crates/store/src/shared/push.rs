@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 
 use super::bucket::each;
 use super::envelope::{self, Opened};
-use super::{Shared, TRANSFERS, Traffic, blob_name, record_name};
+use super::{Shared, TRANSFERS, blob_name, record_name};
 use crate::{Commit, Digest, Record, Result, Store};
 
 /// The local record of a key, for the shared cache.
@@ -15,6 +15,13 @@ pub struct Offer {
     pub key: Digest,
     /// Whether it takes the place of another result, as that of a forced task does.
     pub insist: bool,
+}
+
+impl Offer {
+    /// One that gives way to a result that is there already.
+    pub fn yielding(key: Digest) -> Self {
+        Self { key, insist: false }
+    }
 }
 
 impl Store {
@@ -66,7 +73,7 @@ impl Store {
             }
             shared.bucket.put(&name, sealed).await?;
         }
-        shared.count(Traffic { stored: 1, ..Traffic::default() });
+        shared.traffic().stored += 1;
         Ok(None)
     }
 
@@ -95,7 +102,7 @@ impl Store {
             }
             size
         };
-        shared.count(Traffic { uploaded_bytes: size, ..Traffic::default() });
+        shared.traffic().uploaded_bytes += size;
         Ok(true)
     }
 }

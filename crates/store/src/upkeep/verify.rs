@@ -90,7 +90,7 @@ impl Store {
             Ok((findings, keys))
         })?;
         if repair {
-            self.push(&keys.into_iter().map(|key| Offer { key, insist: false }).collect::<Vec<_>>(), &mut vec![])?;
+            self.push(&keys.into_iter().map(Offer::yielding).collect::<Vec<_>>(), &mut vec![])?;
         }
         Ok(findings)
     }

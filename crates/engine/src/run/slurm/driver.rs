@@ -191,7 +191,7 @@ impl Driver {
                 stale.retain(|stale| stale.key().is_none_or(|key| inputs.contains(&key)));
                 // This machine may still have what the cache lost.
                 if stale.iter().any(|stale| stale.key().is_some()) && !std::mem::replace(&mut entry.restocked, true) {
-                    let offers: Vec<Offer> = inputs.into_iter().map(|key| Offer { key, insist: false }).collect();
+                    let offers: Vec<Offer> = inputs.into_iter().map(Offer::yielding).collect();
                     unless_unreachable(self.store.push(&offers, &mut vec![]))?;
                     self.enqueue(entry);
                 } else {
@@ -249,10 +249,9 @@ impl Driver {
                 self.enqueue(entry);
             }
         }
-        let live: HashSet<&String> =
-            queue.iter().filter(|(_, state)| !commands::has_ended(Some(state))).map(|((name, _), _)| name).collect();
+        let live = live_arrays(queue);
         let over: HashSet<String> =
-            self.arrays.extract_if(.., |name, _| !live.contains(name)).map(|(name, _)| name).collect();
+            self.arrays.extract_if(.., |name, _| !live.contains(name.as_str())).map(|(name, _)| name).collect();
         self.inherited.retain(|_, (name, _)| !over.contains(name));
         over.iter().for_each(|name| self.remove(name));
     }
@@ -276,7 +275,7 @@ impl Driver {
     fn stock(&mut self, keys: HashSet<Digest>) -> Result<()> {
         let keys: Vec<Digest> = keys.difference(&self.stored).copied().collect();
         let absent = keys.iter().zip(self.store.lookup(&keys)?).filter(|(_, hit)| hit.is_some_and(|hit| !hit.shared));
-        self.store.push(&absent.map(|(key, _)| Offer { key: *key, insist: false }).collect::<Vec<_>>(), &mut vec![])?;
+        self.store.push(&absent.map(|(key, _)| Offer::yielding(*key)).collect::<Vec<_>>(), &mut vec![])?;
         self.stored.extend(keys);
         Ok(())
     }
@@ -346,9 +345,7 @@ impl Driver {
     }
 
     fn is_live(&self, array: &str) -> bool {
-        let live =
-            |queue: Queue| queue.iter().any(|((name, _), state)| name == array && !commands::has_ended(Some(state)));
-        commands::queue().map_or(true, live)
+        commands::queue().map_or(true, |queue| live_arrays(&queue).contains(array))
     }
 
     fn folder(&self, array: &str) -> PathBuf {
@@ -365,4 +362,9 @@ impl Driver {
             self.observer.event(Event::Note(note));
         }
     }
+}
+
+/// The arrays that have a job which has not ended.
+fn live_arrays(queue: &Queue) -> HashSet<&str> {
+    queue.iter().filter(|(_, state)| !commands::has_ended(Some(state))).map(|((name, _), _)| name.as_str()).collect()
 }
