@@ -11,7 +11,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show, upkeep, work,
+    chat, diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show, upkeep,
+    work,
 };
 use engine::{DefinitionError, LogWriter, RunError};
 use tracing::Level;
@@ -69,6 +70,8 @@ enum Command {
     Keygen(keygen::Arguments),
     /// Write one case for ParaView or FEBio Studio
     Export(export::Arguments),
+    /// Ask the tuned language model about one aorta
+    Chat(chat::Arguments),
     /// Start a project
     Init(init::Arguments),
     /// Check the project, its tools and the machine
@@ -117,6 +120,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Keygen(arguments) => keygen::run(arguments, out)?,
         Command::Work(arguments) => code = work::run(arguments)?,
         Command::Export(arguments) => export::run(arguments, out)?,
+        Command::Chat(arguments) => chat::run(arguments, out)?,
         Command::Init(arguments) => init::run(arguments)?,
         Command::Doctor => code = doctor::run(out)?,
         Command::Schemas(arguments) => schemas::run(arguments)?,

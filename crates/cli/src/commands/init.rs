@@ -8,6 +8,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 static PIPELINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../pipelines");
 static SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/sweep");
 static FEBIO_SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/febio-sweep");
+const RUBRIC: &[u8] = include_bytes!("../../../../datasets/rubric.toml");
 const WORKFLOWS: &[u8] = include_bytes!("../../../../workflows.toml");
 
 #[derive(clap::Args)]
@@ -30,7 +31,10 @@ enum Template {
 
 pub fn run(Arguments { folder, template }: Arguments) -> Result<()> {
     let files = match template {
-        Template::Studies => [vec![("workflows.toml".into(), WORKFLOWS)], files(&PIPELINES, "pipelines")].concat(),
+        Template::Studies => {
+            let single = vec![("workflows.toml".into(), WORKFLOWS), ("datasets/rubric.toml".into(), RUBRIC)];
+            [single, files(&PIPELINES, "pipelines")].concat()
+        }
         Template::Sweep => files(&SWEEP, ""),
         Template::FebioSweep => files(&FEBIO_SWEEP, ""),
     };

@@ -1,5 +1,6 @@
 //! The subcommands.
 
+pub mod chat;
 pub mod diff;
 pub mod doctor;
 pub mod explain;

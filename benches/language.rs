@@ -1,0 +1,177 @@
+//! The language model beside transformers and peft, on two threads. Arguments: `logits`, `decode`, `tune`, `report`.
+//! `PYTHON` names a Python that has both. It runs the stages of this repository that it needs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use aorta::{Standard, Wall};
+use engine::{Outputs, Project, StageResults};
+use language::{Facts, Frozen, Pair, Picture, Scenes};
+use language_chat::{Conversation, Subject};
+use language_tune::{Course, Lora, Senses, Shape};
+use learning::{Schedule, Trainer};
+use serde_json::{Value, json};
+use stage::Artifacts;
+use store::Store;
+use vlm::{Checkpoint, Decoder, Prefixes, Pretrained, Vision, generate};
+
+const QUESTION: &str = "An aorta is 52.5 mm wide. Describe, in détail, what strains its wall — and why?";
+const DECODED: usize = 96;
+/// The most pairs in the timed epoch, and those in a step.
+const PAIRS: usize = 360;
+const BATCH: usize = 8;
+
+/// The model's files, where transformers can read them.
+struct Peer(tempfile::TempDir);
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|one| one == name);
+    rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
+    let further =
+        [("tune", "language.pairs"), ("report", "language.tuned")].into_iter().filter(|(name, _)| wanted(name));
+    let mut run = Command::new(env!("CARGO_BIN_EXE_pipeline"));
+    run.args(["run", "language.model", "aorta.dataset"]).args(further.map(|(_, stage)| stage));
+    let ran = run.current_dir(repository()).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+
+    let store = Project::open_store(&repository()).unwrap();
+    let (model, peer) = (outputs(&store, "language.model", None), Peer(tempfile::tempdir().unwrap()));
+    <dyn Artifacts>::copy_all(&model, peer.0.path()).unwrap();
+    let checkpoint = language::checkpoint(&model, "").unwrap();
+    let case = Standard::read(&outputs(&store, "aorta.fields", Some("a0001"))).unwrap();
+    if wanted("logits") {
+        logits(&checkpoint, &case.wall, &peer);
+    }
+    if wanted("decode") {
+        decode(&checkpoint, &peer);
+    }
+    if wanted("tune") {
+        tune(&checkpoint, &Scenes::read(&outputs(&store, "language.pairs", None)).unwrap(), &peer);
+    }
+    if wanted("report") {
+        let facts = Facts { diameter_mm: 52.0, pressure_mmhg: 140.0, ..Facts::default() };
+        let tuned = outputs(&store, "language.tuned", Some("full"));
+        let (loading, mut conversation) =
+            timed(|| Conversation::new(Subject::solved(facts, case), [&model, &tuned], "").unwrap());
+        let [first, second] =
+            [(); 2].map(|()| timed(|| conversation.answer("Give a risk report.", &mut vec![]).unwrap()).0);
+        println!("A risk report: {first:.2} s, and {second:.2} s for the next, after {loading:.2} s of loading");
+    }
+}
+
+/// At every token of a question, alone and after a small and a whole image.
+fn logits(checkpoint: &Checkpoint, wall: &Wall, peer: &Peer) {
+    let (model, vision) = (Pretrained::load(checkpoint).unwrap(), Vision::load(checkpoint).unwrap());
+    let whole = (1..).take_while(|&tokens| vision.side(tokens).is_ok()).last().unwrap();
+    for tokens in [0, 2, whole] {
+        let (mut prefixes, picture) =
+            (Prefixes::new(&model.decoder), vision.side(tokens).ok().map(|side| Picture::of(wall, side)));
+        let features = picture.iter().flat_map(|picture| learning::values(vision.encode(&picture.grey)));
+        let image = prefixes.tokens_for(&features.collect::<Vec<_>>());
+        let prompt = model.text.prompt(&image, &[QUESTION]).unwrap();
+        let nodes = prefixes.read(&[&prompt]).remove(0);
+        let logits = learning::values(model.head.logits(prefixes.states(nodes)));
+        std::fs::write(peer.0.path().join("logits"), logits.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>())
+            .unwrap();
+        let problem =
+            json!({ "question": QUESTION, "image_tokens": image.len(), "grey": picture.map(|picture| picture.grey) });
+        let Some([difference]) = peer.ask("logits", &problem) else { return };
+        println!(
+            "Logits of {} tokens, {} of them an image's, lie within {difference:.1e} of transformers'",
+            prompt.len(),
+            image.len()
+        );
+        assert!(difference < 1e-3);
+    }
+}
+
+fn decode(checkpoint: &Checkpoint, peer: &Peer) {
+    let model = Pretrained::load(checkpoint).unwrap().quantized();
+    let prompts = [model.text.prompt(&[], &[QUESTION]).unwrap()];
+    let once = |_| {
+        let mut prefixes = Prefixes::new(&model.decoder);
+        prefixes.read(&[&prompts[0][..prompts[0].len() - 1]]);
+        let next = |_: &[usize], sequences: &[&[u32]]| Ok(model.next(&mut prefixes, sequences));
+        timed(|| generate(&prompts, (None, DECODED), next).unwrap().remove(0))
+    };
+    let (seconds, answers): (Vec<f64>, Vec<_>) = (0..3).map(once).unzip();
+    let ours = DECODED as f64 / dense::quantile(&seconds, 0.5);
+    print!("Decoding: pipeline {ours:.1} tokens/s; ");
+    let Some([single, half, same]) = peer.ask("decode", &json!({ "prompt": prompts[0], "answer": answers[0] })) else {
+        return;
+    };
+    println!(
+        "transformers {single:.1} in f32 and {half:.1} in bf16; ratio {:.2}. After the same start, f32 chooses {same} of our {DECODED} tokens",
+        ours / single.max(half)
+    );
+}
+
+/// The first epoch includes the frozen layers, whose states later ones reuse.
+fn tune(checkpoint: &Checkpoint, pairs: &Scenes<Pair>, peer: &Peer) {
+    let (text, tuned_layers) = (checkpoint.text().unwrap(), 2);
+    let training = pairs.rows.iter().enumerate().filter(|(_, (pair, _))| pair.split == "train").take(PAIRS);
+    let wanted: Vec<_> = training.map(|(row, (pair, _))| (row, pair, true)).collect();
+    let decoder = Decoder::load(checkpoint, 0..checkpoint.depth() - tuned_layers).unwrap();
+    let (freezing, frozen) = timed(|| Frozen::compute(&decoder, &text, &wanted, &|_, _| true).unwrap());
+    let rows: Vec<usize> = wanted.iter().map(|(row, ..)| *row).collect();
+    let model = (
+        Senses::default(),
+        Shape { layers: 4, heads: 8, width: 128, pieces: 16 },
+        Some(Lora { rank: 16, alpha: 32.0 }),
+    );
+    let course = Course::new(checkpoint, (pairs, &frozen, &rows), model, (&BTreeMap::new(), BATCH)).unwrap();
+    let steps = (rows.len() / BATCH) as u32;
+    let schedule =
+        Schedule { steps, learning_rate: 1e-3, weight_decay: 0.0, seed: 1, emphasis: vec![1.0], balance: None };
+    let mut trainer = Trainer::new(&course.layout, &schedule, &checkpoint.device);
+    let (epoch, ()) = timed(|| (0..steps).for_each(|_| drop(trainer.step(&course).unwrap())));
+    print!(
+        "An epoch of {} pairs: pipeline {:.1} s the first time and {epoch:.1} s after that; ",
+        rows.len(),
+        freezing + epoch
+    );
+    let example = |(_, pair, _): &(usize, &Pair, bool)| {
+        let answer = [text.encode(&format!(" {}", pair.answer)).unwrap(), vec![text.end]].concat();
+        [language::prompt(&text, &pair.questions()).unwrap(), answer]
+    };
+    let problem =
+        json!({ "examples": wanted.iter().map(example).collect::<Vec<_>>(), "batch": BATCH, "layers": tuned_layers });
+    let Some([theirs]) = peer.ask("tune", &problem) else { return };
+    println!("peft {theirs:.1} s; ratios {:.2} and {:.2}", theirs / (freezing + epoch), theirs / epoch);
+}
+
+impl Peer {
+    fn ask<const N: usize>(&self, what: &str, problem: &Value) -> Option<[f64; N]> {
+        std::fs::write(self.0.path().join("problem.json"), problem.to_string()).unwrap();
+        let mut python = Command::new(std::env::var("PYTHON").unwrap_or("python3".into()));
+        let output =
+            python.arg(repository().join("benches/language_peer.py")).arg(what).arg(self.0.path()).output().unwrap();
+        let figures =
+            serde_json::from_slice::<Vec<f64>>(&output.stdout).ok().and_then(|figures| figures.try_into().ok());
+        if figures.is_none() {
+            println!(
+                "transformers not measured: {}",
+                String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default()
+            );
+        }
+        figures
+    }
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn outputs<'a>(store: &'a Store, stage: &str, case: Option<&str>) -> Outputs<'a> {
+    let results = StageResults::latest(store, stage, |_| true).unwrap().unwrap();
+    results.successes().flatten().find(|(own, ..)| *own == case).unwrap().2
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
+    let clock = Instant::now();
+    let result = work();
+    (clock.elapsed().as_secs_f64(), result)
+}

@@ -1,0 +1,86 @@
+use std::io::{BufRead, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use engine::{DefinitionError, Outputs, StageResults};
+use language::{Facts, Vignette};
+use language_chat::{Conversation, Subject};
+use records::{NOT_A_DEVICE, Record};
+use store::{Run, Store};
+
+const TUNED: &str = "language.tuned";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A vignette, such as v001
+    #[arg(default_value = "v001")]
+    case: String,
+    /// Answer these and end. Without them, questions are read line by line
+    questions: Vec<String>,
+    /// The profile whose model answers [default: that of the last run of the language branch]
+    #[arg(short, long, env = "PIPELINE_PROFILE")]
+    profile: Option<String>,
+    /// A row of language.variants
+    #[arg(long, default_value = "full")]
+    variant: String,
+    /// Where the model runs
+    #[arg(long, env = "PIPELINE_DEVICE", default_value = learning::DEVICES[0])]
+    device: String,
+}
+
+pub fn run(Arguments { case, questions, profile, variant, device }: Arguments, out: &mut impl Write) -> Result<()> {
+    let store = super::history()?;
+    let has_model = |run: &Run| {
+        (profile.is_none() || run.profile == profile) && outputs(&store, run, TUNED, Some(&variant)).is_ok()
+    };
+    let run = store.runs().flatten().find(has_model).ok_or_else(|| {
+        let option = profile.as_ref().map(|profile| format!(" --profile {profile}")).unwrap_or_default();
+        DefinitionError::new(format!("no run has tuned the model `{variant}`"))
+            .hint(format!("pipeline run language{option}"))
+    })?;
+    let (model, tuned) =
+        (outputs(&store, &run, "language.model", None)?, outputs(&store, &run, TUNED, Some(&variant))?);
+    let mut conversation = Conversation::new(vignette(&store, &run, &case)?, [&model, &tuned], &device)?;
+    let profile = run.profile.as_ref().map(|profile| format!(" of the {profile} profile")).unwrap_or_default();
+    eprintln!("{}\nThe model is `{variant}`{profile}, tuned on a rubric. {NOT_A_DEVICE}", conversation.facts().text());
+    if !questions.is_empty() {
+        return questions.iter().try_for_each(|question| conversation.answer(question, out));
+    }
+
+    let interactive = std::io::stdin().is_terminal();
+    let prompt = || interactive.then(|| eprint!("\n> "));
+    interactive.then(|| eprintln!("Ask about its stress, size or guidelines, or name another pressure. `quit` ends."));
+    prompt();
+    for line in std::io::stdin().lock().lines() {
+        match line.context("cannot read the question")?.trim() {
+            "quit" | "exit" => break,
+            "" => {}
+            question => match conversation.answer(question, out) {
+                Err(error) if interactive && !error.is::<std::io::Error>() => eprintln!("{error:#}"),
+                other => other?,
+            },
+        }
+        prompt();
+    }
+    Ok(())
+}
+
+fn vignette(store: &Store, run: &Run, name: &str) -> Result<Subject> {
+    let table =
+        <dyn stage::Artifacts>::table(&outputs(store, run, "language.vignettes", None)?, Vignette::SCHEMA.name)?;
+    let names: Vec<String> = records::cells(&table, "vignette")?;
+    let row = names.iter().position(|known| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        DefinitionError::new(format!("there is no case `{name}`"))
+            .hint("`pipeline show language.vignettes` lists the vignettes")
+    })?;
+    let facts = Facts::from_table(&table)?.swap_remove(row);
+    let fields = outputs(store, run, "aorta.fields", Some(&facts.geometry))?;
+    Subject::predicted(facts, &fields, &outputs(store, run, "aorta.pinn", None)?)
+}
+
+fn outputs<'a>(store: &'a Store, run: &Run, stage: &str, case: Option<&str>) -> Result<Outputs<'a>> {
+    let results = StageResults::of(store, run, stage)?;
+    let found = results.iter().flat_map(StageResults::successes).flatten().find(|(own, ..)| *own == case);
+    Ok(found
+        .with_context(|| format!("run {} has no result of `{stage}`; `pipeline run language` makes one", run.id))?
+        .2)
+}

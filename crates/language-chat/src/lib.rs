@@ -1,0 +1,8 @@
+//! A conversation with a tuned model about one aorta.
+
+mod conversation;
+mod pressure;
+mod subject;
+
+pub use conversation::Conversation;
+pub use subject::Subject;
