@@ -1,6 +1,8 @@
 //! The real program, run in temporary projects.
 
 mod aorta;
+mod assess;
+mod browser;
 mod cache;
 mod cluster;
 mod code;
@@ -13,8 +15,10 @@ mod febio;
 mod inspect;
 mod language;
 mod meshes;
+mod privacy;
 mod project;
 mod publish;
+mod reports;
 mod results;
 mod s3;
 mod scheduling;
@@ -24,3 +28,4 @@ mod study;
 mod surrogates;
 mod tiny_model;
 mod upkeep;
+mod vessels;

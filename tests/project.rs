@@ -142,11 +142,12 @@ impl Project {
         self.table(what).column(column).unwrap().numbers().unwrap()
     }
 
-    /// Every file below a folder, by its path in that folder.
+    /// Every file below a folder, by its path in that folder. A run's report is left out, since it holds times.
     pub fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
         let files =
             walkdir::WalkDir::new(self.path(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file());
         files
+            .filter(|entry| entry.path() != self.path("out/report.html"))
             .map(|entry| {
                 (
                     entry.path().strip_prefix(self.path(folder)).unwrap().to_owned(),

@@ -19,7 +19,7 @@ held_out = { like = "best", group = "pressure", held_out_mmhg = [80] }
 "#;
 
 /// The whole study, with fewer variants.
-fn comparison() -> Project {
+pub fn comparison() -> Project {
     let project = tiny();
     let study = project.read("pipelines/aorta.toml");
     let (start, end) = (study.find("[stages.variants.rows.pinn]").unwrap(), study.find("[stages.models]").unwrap());

@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 use glam::DVec3;
 use mesh::Mesh;
-
-/// Faces that meet at more than 55 degrees belong to different surfaces.
-const SMOOTH_COSINE: f64 = 0.574;
+use surfaces::{SMOOTH_COSINE, patches};
 
 pub struct Tube {
     pub lumen: Vec<[u32; 3]>,
@@ -21,7 +19,9 @@ impl Tube {
     pub fn of(mesh: &Mesh) -> Result<Self> {
         let position = |node: u32| DVec3::from(mesh.positions[node as usize]);
         let area = |&[a, b, c]: &[u32; 3]| (position(b) - position(a)).cross(position(c) - position(a)) / 2.0;
-        let mut patches = patches(&boundary(mesh), |face| area(face).normalize_or_zero());
+        let mut patches = patches(&boundary(mesh), |a, b| {
+            area(a).normalize_or_zero().dot(area(b).normalize_or_zero()) > SMOOTH_COSINE
+        });
         let size = |patch: &Vec<[u32; 3]>| patch.iter().map(|face| area(face).length()).sum::<f64>();
         patches.sort_by(|a, b| size(b).total_cmp(&size(a)));
         let [first, second, ends @ ..] = &patches[..] else {
@@ -73,23 +73,4 @@ fn boundary(mesh: &Mesh) -> Vec<[u32; 3]> {
         .values()
         .flat_map(|corners| (2..corners.len()).map(|last| [corners[0], corners[last - 1], corners[last]]))
         .collect()
-}
-
-fn patches(faces: &[[u32; 3]], normal: impl Fn(&[u32; 3]) -> DVec3) -> Vec<Vec<[u32; 3]>> {
-    let edges = |&[a, b, c]: &[u32; 3]| [(a, b), (b, c), (c, a)];
-    let owners: BTreeMap<(u32, u32), usize> =
-        faces.iter().enumerate().flat_map(|(index, face)| edges(face).map(|edge| (edge, index))).collect();
-    let (mut seen, mut patches) = (vec![false; faces.len()], vec![]);
-    for start in 0..faces.len() {
-        let (mut patch, mut queue) = (vec![], vec![start]);
-        while let Some(index) = queue.pop() {
-            if !std::mem::replace(&mut seen[index], true) {
-                patch.push(faces[index]);
-                let across = edges(&faces[index]).into_iter().filter_map(|(a, b)| owners.get(&(b, a)).copied());
-                queue.extend(across.filter(|&other| normal(&faces[other]).dot(normal(&faces[index])) > SMOOTH_COSINE));
-            }
-        }
-        patches.extend((!patch.is_empty()).then_some(patch));
-    }
-    patches
 }

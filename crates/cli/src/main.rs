@@ -1,5 +1,6 @@
 //! The `pipeline` program.
 
+mod assessed;
 mod commands;
 mod kinds;
 mod progress;
@@ -11,8 +12,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    chat, diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show, upkeep,
-    work,
+    assess, chat, diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show,
+    upkeep, work,
 };
 use engine::{DefinitionError, LogWriter, RunError};
 use tracing::Level;
@@ -44,6 +45,10 @@ struct Arguments {
 enum Command {
     /// Run workflows or stages, and export their outputs to out/
     Run(run::Arguments),
+    /// Measure a segmented aorta, solve its wall stress, and write a report; or do that for a cohort
+    Assess(Box<assess::Arguments>),
+    /// Write the report of a past run or assessment
+    Report(commands::report::Arguments),
     /// Print a stage's latest table
     Show(show::Arguments),
     /// Say why a stage will run, or why it last did
@@ -106,6 +111,8 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     match arguments.command {
         Command::Run(arguments) => code = run::run(arguments, out)?,
+        Command::Assess(arguments) => code = assess::run(*arguments, out)?,
+        Command::Report(arguments) => commands::report::run(arguments, out)?,
         Command::Show(arguments) => show::run(arguments, out)?,
         Command::Explain(arguments) => explain::run(arguments, out)?,
         Command::Graph(arguments) => graph::run(arguments, out)?,

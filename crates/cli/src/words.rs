@@ -1,24 +1,10 @@
 //! Counts, times and failures, in words.
 
 use engine::Failure;
-use store::Counts;
+pub use report::counts;
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// `pending` is what to call the tasks that were not started.
-pub fn counts(counts: Counts, pending: &str) -> String {
-    let parts = [
-        (counts.ran, "ran"),
-        (counts.cached, "cached"),
-        (counts.failed, "failed"),
-        (counts.blocked, "blocked"),
-        (counts.pending, pending),
-    ];
-    let parts: Vec<String> =
-        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
-    if parts.is_empty() { "no tasks".into() } else { parts.join(", ") }
 }
 
 pub fn bytes(count: u64) -> String {

@@ -18,6 +18,8 @@ type Parse = fn(&Node, &[&str]) -> Result<Box<dyn AnyKind>, DefinitionError>;
 pub struct Entry {
     /// The fingerprint of the code that it runs.
     pub code: &'static str,
+    /// See [`Kinds::with_private`].
+    pub private: bool,
     pub parse: Parse,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
     tables: &'static [&'static tables::Schema],
@@ -35,9 +37,18 @@ pub trait AnyKind: Send + Sync {
 
 impl Kinds {
     /// `code` must change whenever the code that `K` runs does.
-    pub fn with<K: Kind>(mut self, code: &'static str) -> Self {
+    pub fn with<K: Kind>(self, code: &'static str) -> Self {
+        self.add::<K>(code, false)
+    }
+
+    /// A kind that handles personal data. Its stages stay out of shared caches unless they set `share = true`.
+    pub fn with_private<K: Kind>(self, code: &'static str) -> Self {
+        self.add::<K>(code, true)
+    }
+
+    fn add<K: Kind>(mut self, code: &'static str, private: bool) -> Self {
         let parse = |node: &Node, also: &[&str]| Ok(Box::new(node.parse::<K>(also)?) as Box<dyn AnyKind>);
-        self.0.insert(K::NAME, Entry { code, parse, schema: K::json_schema, tables: K::TABLES });
+        self.0.insert(K::NAME, Entry { code, private, parse, schema: K::json_schema, tables: K::TABLES });
         self
     }
 

@@ -10,7 +10,7 @@ mod publish;
 mod run;
 mod tools;
 
-pub use artifacts::Outputs;
+pub use artifacts::{Outputs, replace};
 pub use definition::{
     DefinitionError, Edge, Graph, Overrides, Project, Publication, Stage, StageId, pipeline_schema, workflows_schema,
 };

@@ -1,5 +1,6 @@
 //! Records and small blobs, in SQLite.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -24,12 +25,17 @@ const SHARING: &str = "
     ALTER TABLE records ADD COLUMN mark INTEGER;
 ";
 
+/// The `mark` of a record that no shared cache may have.
+const PRIVATE: i64 = i64::MIN;
+
 pub struct Commit {
     pub key: Digest,
     pub record: Record,
     pub blobs: Vec<Staged>,
     /// For a record from a shared cache, the key that signed it, or nothing. None for one made here.
     pub signer: Option<String>,
+    /// See [`Store::set_private`].
+    pub private: bool,
 }
 
 /// As much of a record as scheduling needs.
@@ -39,12 +45,13 @@ pub struct Hit {
     pub diverged: bool,
     /// Whether the shared cache is known to have it.
     pub shared: bool,
+    pub private: bool,
 }
 
 impl Commit {
     /// Of a record that brings no blobs.
     pub fn of(key: Digest, record: Record) -> Self {
-        Self { key, record, blobs: vec![], signer: None }
+        Self { key, record, blobs: vec![], signer: None, private: false }
     }
 }
 
@@ -76,7 +83,7 @@ impl Store {
         }
         let stored = now() as i64;
         self.transact(|transaction| {
-            for Commit { key, record, blobs, signer } in commits {
+            for Commit { key, record, blobs, signer, private } in commits {
                 insert_blobs(transaction, blobs)?;
                 let body = serde_json::to_string(record)?;
                 if let Outcome::Failed(_) = record.outcome {
@@ -87,8 +94,9 @@ impl Store {
                         "REPLACE INTO superseded SELECT key, result, body FROM records WHERE key = ? AND result != ?";
                     let result = record.result();
                     transaction.prepare_cached(keep)?.execute([key, &result])?;
-                    let row = params![key, result, record.has_diverged(), body, stored, signer];
-                    transaction.prepare_cached("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL)")?.execute(row)?;
+                    let mark = private.then_some(PRIVATE);
+                    let row = params![key, result, record.has_diverged(), body, stored, signer, mark];
+                    transaction.prepare_cached("REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
                 }
             }
             Ok(())
@@ -104,9 +112,11 @@ impl Store {
         let mut query =
             transaction.prepare_cached("SELECT result, diverged, signer, mark FROM records WHERE key = ?")?;
         let hit = |row: &Row| {
-            let mut hit = Hit { result: row.get(0)?, diverged: row.get(1)?, shared: false };
+            let mark: Option<i64> = row.get(3)?;
+            let mut hit =
+                Hit { result: row.get(0)?, diverged: row.get(1)?, shared: false, private: mark == Some(PRIVATE) };
             let Some(shared) = &self.shared else { return Ok(Some(hit)) };
-            hit.shared = row.get::<_, Option<i64>>(3)? == Some(shared.mark);
+            hit.shared = mark == Some(shared.mark);
             // It may have been fetched before its signer was, or ceased to be, trusted.
             Ok(row.get::<_, Option<String>>(2)?.is_none_or(|signer| shared.trusts(&signer)).then_some(hit))
         };
@@ -127,11 +137,22 @@ impl Store {
         self.select("SELECT key FROM records", |row| row.get(0))
     }
 
-    /// With whether it was made on this machine.
-    pub(crate) fn record_and_origin(&self, key: Digest) -> Result<Option<(Record, bool)>> {
+    pub fn private_keys(&self) -> Result<HashSet<Digest>> {
+        let keys = self.select(&format!("SELECT key FROM records WHERE mark = {PRIVATE}"), |row| row.get(0))?;
+        Ok(keys.into_iter().collect())
+    }
+
+    /// A private record is never pushed or pinned, whoever offers it.
+    pub fn set_private(&self, keys: &[Digest], private: bool) -> Result<()> {
+        self.update_marks("UPDATE records SET mark = ? WHERE key = ?", keys, private.then_some(PRIVATE))
+    }
+
+    /// With whether it was made on this machine. None if it is private.
+    pub(crate) fn record_to_share(&self, key: Digest) -> Result<Option<(Record, bool)>> {
         let reader = hold(&self.reader);
-        let mut query = reader.prepare_cached("SELECT body, signer IS NULL FROM records WHERE key = ?")?;
-        let row: Option<(String, bool)> = query.query_row([key], |row| row.try_into()).optional()?;
+        let mut query =
+            reader.prepare_cached("SELECT body, signer IS NULL FROM records WHERE key = ? AND mark IS NOT ?")?;
+        let row: Option<(String, bool)> = query.query_row(params![key, PRIVATE], |row| row.try_into()).optional()?;
         row.map(|(body, made_here)| Ok((serde_json::from_str(&body)?, made_here))).transpose()
     }
 
@@ -146,9 +167,17 @@ impl Store {
         self.select("SELECT key, stored, body FROM records", read).map(drop)
     }
 
+    /// Private records stay so.
     pub(crate) fn set_marks(&self, keys: &[Digest], mark: Option<i64>) -> Result<()> {
+        self.update_marks(&format!("UPDATE records SET mark = ? WHERE key = ? AND mark IS NOT {PRIVATE}"), keys, mark)
+    }
+
+    fn update_marks(&self, sql: &str, keys: &[Digest], mark: Option<i64>) -> Result<()> {
+        if keys.is_empty() || self.rehearsal.is_some() {
+            return Ok(());
+        }
         self.transact(|transaction| {
-            let mut update = transaction.prepare_cached("UPDATE records SET mark = ? WHERE key = ?")?;
+            let mut update = transaction.prepare_cached(sql)?;
             Ok(keys.iter().try_for_each(|key| update.execute(params![mark, key]).map(drop))?)
         })
     }

@@ -17,6 +17,9 @@ pub struct Run {
     pub seconds: f64,
     pub targets: Vec<String>,
     pub profile: Option<String>,
+    /// What that profile said of its results.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// What was given with `--set`.
     pub settings: Vec<String>,
     /// Whether every target was reached.
@@ -44,6 +47,15 @@ pub struct StageRun {
     pub target: bool,
     #[serde(default)]
     pub reads: Vec<Read>,
+    /// Whether it was kept out of shared caches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
+    /// When it had a task running, in seconds since the run started. Short gaps are closed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub busy: Vec<[f32; 2]>,
+    /// The case and cause of its first few failures.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<(Option<String>, String)>,
 }
 
 /// An input of a stage.

@@ -194,7 +194,7 @@ mod tests {
         let digest = staged.digest;
         let outputs = vec![Artifact { name: "out".into(), digest, size: staged.size, executable: false }];
         let record = Record { outcome: Outcome::Done, outputs, ..Record::default() };
-        store.commit(&[Commit { key, record, blobs: vec![staged], signer: None }]).unwrap();
+        store.commit(&[Commit { blobs: vec![staged], ..Commit::of(key, record) }]).unwrap();
         digest
     }
 

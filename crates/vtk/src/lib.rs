@@ -1,11 +1,14 @@
-//! VTK's XML format for unstructured grids (`.vtu`), as ParaView reads and writes it.
+//! VTK's XML formats for unstructured grids (`.vtu`) and surfaces (`.vtp`), as ParaView reads and writes them.
 
 mod array;
+mod piece;
+mod polygons;
 mod read;
 mod write;
 
 use mesh::Shape;
 
+pub use polygons::{Polygons, read_polygons};
 pub use read::read;
 pub use write::{collection, write};
 

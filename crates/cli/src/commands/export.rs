@@ -34,6 +34,8 @@ enum Format {
     Vtu,
     /// The deck with its includes, for FEBio Studio, whether or not it was solved
     Feb,
+    /// The lumen of an aorta, from a stage that has the table `wall`
+    Stl,
 }
 
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
@@ -48,14 +50,12 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     });
     let mut save =
         |name: &str, bytes: &[u8]| Ok(writeln!(out, "{}", save(&folder.join(name), bytes, overwrite)?.display())?);
+    let outputs =
+        || handover.outputs()?.with_context(|| format!("this task has no result; see `pipeline explain {stage}`"));
     match format {
         Format::Feb => handover.model()?.iter().try_for_each(|(name, bytes)| save(name, bytes)),
-        Format::Vtu => {
-            let outputs = handover
-                .outputs()?
-                .with_context(|| format!("this task has no result; see `pipeline explain {stage}`"))?;
-            series(&outputs.iter().map(|outputs| outputs as &dyn Artifacts).collect::<Vec<_>>(), save)
-        }
+        Format::Vtu => series(&outputs()?.iter().map(|outputs| outputs as &dyn Artifacts).collect::<Vec<_>>(), save),
+        Format::Stl => save("lumen.stl", &aorta_assess::lumen_stl(&outputs()?[0])?),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The subcommands.
 
+pub mod assess;
 pub mod chat;
 pub mod diff;
 pub mod doctor;
@@ -11,6 +12,7 @@ pub mod keygen;
 pub mod lineage;
 pub mod logs;
 pub mod publish;
+pub mod report;
 pub mod run;
 pub mod runs;
 pub mod schemas;
@@ -19,7 +21,7 @@ pub mod upkeep;
 pub mod work;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use engine::{DefinitionError, Overrides, Project, StageResults};
@@ -44,8 +46,12 @@ pub struct Definitions {
 
 impl Definitions {
     fn load(self) -> Result<Project> {
+        Ok(Project::load(&root()?, &crate::kinds::all(), &self.overrides())?)
+    }
+
+    fn overrides(self) -> Overrides {
         let Self { profile, set: settings, cache, cache_read_only } = self;
-        Ok(Project::load(&root()?, &crate::kinds::all(), &Overrides { profile, settings, cache, cache_read_only })?)
+        Overrides { profile, settings, cache, cache_read_only }
     }
 }
 
@@ -53,15 +59,24 @@ fn root() -> Result<PathBuf> {
     Ok(Project::find_root(&std::env::current_dir()?)?)
 }
 
+/// An assessment needs no project.
+fn root_or_here() -> Result<PathBuf> {
+    root().or_else(|_| Ok(std::env::current_dir()?))
+}
+
+fn history() -> Result<Store> {
+    history_at(&root()?)
+}
+
 /// History is read without the definitions, which may be broken or have moved on. What was never
 /// downloaded comes from the shared cache that the project last used.
-fn history() -> Result<Store> {
-    let store = Project::open_store(&root()?)?;
+fn history_at(root: &Path) -> Result<Store> {
+    let store = Project::open_store(root)?;
     let last = store.runs().take(100).flatten().find_map(|run| run.cache);
     let sharing = last.map(|sharing| Sharing { read_only: true, ..sharing });
     // Its credentials may be gone, and most questions need none.
     let shared = Project::share(store, sharing.as_ref(), Box::new(|trouble| eprintln!("{trouble}")));
-    shared.or_else(|_| Ok(Project::open_store(&root()?)?))
+    shared.or_else(|_| Ok(Project::open_store(root)?))
 }
 
 /// From the newest run of `stage` that satisfies `wanted`.

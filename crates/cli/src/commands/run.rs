@@ -12,6 +12,7 @@ use store::Counts;
 use tables::Table;
 
 use super::Definitions;
+use super::report::shown;
 use crate::progress::{Notes, Progress};
 use crate::words;
 
@@ -88,10 +89,11 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<ExitCode> {
     let Arguments { targets, definitions, resources, dry_run, force, retry_failed, json } = arguments;
     let project = definitions.load()?;
     let report = execute(&project, &Options { targets, dry_run, force, retry_failed, ..resources.options()? })?;
+    let page = if dry_run { None } else { super::report::write(&project, &report) };
     match (json, dry_run) {
-        (true, _) => writeln!(out, "{}", to_json(&report))?,
+        (true, _) => writeln!(out, "{}", to_json(&report, page))?,
         (false, true) => print_plan(&report, out)?,
-        (false, false) => print_results(&project, &report, out)?,
+        (false, false) => print_results(&project, &report, page, out)?,
     }
     Ok(exit_code(&report))
 }
@@ -139,7 +141,7 @@ fn print_plan(report: &Report, out: &mut impl Write) -> Result<()> {
     Ok(writeln!(out, "In all: {}", words::counts(report.run.counts(), "to run"))?)
 }
 
-fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Result<()> {
+fn print_results(project: &Project, report: &Report, page: Option<&str>, out: &mut impl Write) -> Result<()> {
     let store = Project::open_store(&project.root)?;
     if let Some(key) = report.exported.last().and_then(|exported| exported.key) {
         let outputs = Outputs::load(&store, key)?;
@@ -156,12 +158,10 @@ fn print_results(project: &Project, report: &Report, out: &mut impl Write) -> Re
     if let (Some(note), Some(profile), false) = (&project.note, &project.profile, report.exported.is_empty()) {
         writeln!(out, "Profile {profile}: {note}")?;
     }
-    let here = std::env::current_dir()?;
     for exported in &report.exported {
-        let folder = project.root.join(&exported.folder);
-        writeln!(out, "{} is in {}/", exported.stage, folder.strip_prefix(&here).unwrap_or(&folder).display())?;
+        writeln!(out, "{} is in {}/", exported.stage, shown(&project.root.join(&exported.folder)))?;
     }
-    Ok(())
+    Ok(page.map_or(Ok(()), |page| writeln!(out, "The report is {}", shown(&project.root.join(page))))?)
 }
 
 fn without_empty_columns(table: Table) -> Result<Table> {
@@ -174,7 +174,7 @@ fn without_empty_columns(table: Table) -> Result<Table> {
     Ok(shown)
 }
 
-fn to_json(report: &Report) -> Value {
+fn to_json(report: &Report, page: Option<&str>) -> Value {
     let of = |counts: Counts| json!(counts);
     let mut summary = of(report.run.counts());
     summary["run"] = json!((report.run.id > 0).then_some(report.run.id));
@@ -182,6 +182,7 @@ fn to_json(report: &Report) -> Value {
     summary["interrupted"] = json!(report.interrupted);
     summary["seconds"] = json!(report.run.seconds);
     summary["cache"] = json!(report.run.traffic);
+    summary["report"] = json!(page);
     summary["stages"] = report
         .run
         .stages

@@ -121,14 +121,21 @@ pub fn verify(Verify { shared, dry_run, definitions }: Verify, out: &mut impl Wr
 }
 
 pub fn push(Push { definitions }: Push, out: &mut impl Write) -> Result<()> {
-    let (store, _lock) = open(&definitions.load()?, true, true)?;
-    let offers: Vec<Offer> = store.keys()?.into_iter().map(Offer::yielding).collect();
+    let project = definitions.load()?;
+    let (store, _lock) = open(&project, true, true)?;
+    project.withhold(&store)?;
+    let private = store.private_keys()?;
+    let offers: Vec<Offer> =
+        store.keys()?.into_iter().filter(|key| !private.contains(key)).map(Offer::yielding).collect();
     let mut rivals = vec![];
     let pushed = store.push(&offers, &mut rivals);
     store.commit(&rivals)?;
     pushed.and_then(|()| store.pin())?;
     let traffic = store.traffic().unwrap_or_default();
     writeln!(out, "Stored {} of {}", traffic.stored, counted(offers.len(), "result"))?;
+    if !private.is_empty() {
+        writeln!(out, "Kept {} on this machine", counted(private.len(), "private result"))?;
+    }
     if !rivals.is_empty() {
         writeln!(out, "Took {} that other machines had stored first", counted(rivals.len(), "result"))?;
     }

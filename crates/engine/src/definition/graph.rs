@@ -28,6 +28,8 @@ pub struct Stage {
     pub name: String,
     pub needs: Needs,
     pub edges: Vec<Edge>,
+    /// Whether its records and files stay out of shared caches.
+    pub private: bool,
     pub(crate) fan: Option<Fan>,
     pub(crate) settings: Settings,
     pub(crate) code: &'static str,
@@ -134,9 +136,27 @@ impl Graph {
             let error = stage.error("min_success", format!("`{}` gathers no tasks", stage.name));
             return Err(error.hint("set `min_success` on the stage that gathers this one"));
         }
+        self.settle_privacy(&mut stage)?;
         self.ids.insert(stage.name.clone(), StageId(self.stages.len()));
         self.stages.push(Arc::new(stage));
         Ok(())
+    }
+
+    /// Until now, `private` is only what its kind says.
+    fn settle_privacy(&self, stage: &mut Stage) -> Result<(), DefinitionError> {
+        let rows = stage.fan.as_ref().map(|fan| &self[fan.source]);
+        let exposed = rows.filter(|rows| !rows.private && rows.settings.share.is_none());
+        if let (Some(rows), true, None) = (exposed, stage.private, stage.settings.share) {
+            let error =
+                stage.error("for_each", format!("`{}` lists patients, and would go to a shared cache", rows.name));
+            return Err(error.hint("give it `share = false`, or `share = true` if that is meant"));
+        }
+        stage.private = !stage.settings.share.unwrap_or(!stage.private && !self.reads_private(stage));
+        Ok(())
+    }
+
+    pub(crate) fn reads_private(&self, stage: &Stage) -> bool {
+        stage.edges.iter().any(|edge| self[edge.from].private)
     }
 
     fn link(&self, stage: &Stage, input: &Input, from: StageId) -> Result<Link, DefinitionError> {
@@ -183,7 +203,17 @@ impl Stage {
         })?;
         let kind = (entry.parse)(&parameters, &Settings::NAMES[1..])?;
         let needs = kind.needs(root).map_err(|invalid| node.place_of(&invalid.parameter).error(invalid.message))?;
-        Ok(Self { name, needs, edges: vec![], fan: None, settings, code: entry.code, kind, node })
+        Ok(Self {
+            name,
+            needs,
+            edges: vec![],
+            private: entry.private,
+            fan: None,
+            settings,
+            code: entry.code,
+            kind,
+            node,
+        })
     }
 
     pub fn kind_name(&self) -> &str {

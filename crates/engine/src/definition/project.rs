@@ -128,8 +128,11 @@ impl Project {
             return Ok(self.file.publish.clone());
         }
         let targets = self.targets(&self.file.workflows.keys().cloned().collect::<Vec<_>>())?;
-        let names =
-            targets.iter().map(|&id| &self.graph[id]).filter(|stage| stage.fan.is_none()).map(|stage| &stage.name);
+        let names = targets
+            .iter()
+            .map(|&id| &self.graph[id])
+            .filter(|stage| stage.fan.is_none() && !stage.private)
+            .map(|stage| &stage.name);
         Ok(names
             .map(|name| (name.clone(), Publication { stage: Some(name.clone()), ..Publication::default() }))
             .collect())
@@ -172,6 +175,51 @@ impl Project {
         let project = Self { root: root.to_owned(), graph, profile, note, settings, cache, file };
         project.check_workflows(&document)?;
         Ok(project)
+    }
+
+    /// Stages that the program itself defines, with the cache and cluster of the project at `root` if there is one.
+    pub fn built_in(
+        root: &Path,
+        (pipeline, text): (&str, String),
+        kinds: &Kinds,
+        overrides: &Overrides,
+    ) -> Result<Self, DefinitionError> {
+        let document = if root.join(WORKFLOWS).is_file() {
+            read(root, WORKFLOWS)
+        } else {
+            Node::document(WORKFLOWS, String::new())
+        }?;
+        let file = WorkflowsFile { workflows: BTreeMap::new(), ..document.parse(&[])? };
+        file.cache.check(&document)?;
+        let mut stages = BTreeMap::new();
+        add_stages(pipeline, &Node::document(pipeline, text)?, &mut stages)?;
+        overrides.settings.iter().try_for_each(|setting| apply(&mut stages, &parse_setting(setting)?))?;
+        let (graph, cache) = (Graph::new(root, stages, kinds)?, file.cache.resolve(root, overrides));
+        Ok(Self {
+            root: root.to_owned(),
+            graph,
+            profile: None,
+            note: None,
+            settings: overrides.settings.clone(),
+            cache,
+            file,
+        })
+    }
+
+    /// Makes private what earlier runs stored for stages that have been made private since.
+    pub fn withhold(&self, store: &Store) -> Result<(), StoreError> {
+        let private = |name: &str| self.graph.find(name).is_some_and(|id| self.graph[id].private);
+        let mut manifests = BTreeSet::new();
+        for run in store.runs() {
+            let stages = run?.stages.into_iter().filter(|(name, stage)| !stage.private && private(name));
+            manifests.extend(stages.filter_map(|(_, stage)| stage.manifest));
+        }
+        manifests.into_iter().try_for_each(|manifest| {
+            store.set_private(
+                &store.manifest(manifest)?.tasks.iter().filter_map(|task| task.key).collect::<Vec<_>>(),
+                true,
+            )
+        })
     }
 
     pub fn workflows(&self) -> impl Iterator<Item = &str> {
@@ -236,20 +284,24 @@ fn read_stages(root: &Path) -> Result<BTreeMap<String, Node>, DefinitionError> {
     let mut stages = BTreeMap::new();
     for file in files.iter().filter(|file| !file.starts_with('.')) {
         let Some(pipeline) = file.strip_suffix(".toml") else { continue };
-        let document = read(root, &format!("pipelines/{file}"))?;
-        document.parse::<PipelineFile>(&[])?;
-        for (name, node) in document.get("stages").into_iter().flat_map(Node::entries) {
-            let plain = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-            if let Some(part) = [pipeline, name].iter().find(|part| !plain(part)) {
-                return Err(node
-                    .key
-                    .error(format!("`{part}` cannot be part of a stage's name"))
-                    .hint("use letters, digits, - and _"));
-            }
-            stages.insert(format!("{pipeline}.{name}"), node.clone());
-        }
+        add_stages(pipeline, &read(root, &format!("pipelines/{file}"))?, &mut stages)?;
     }
     Ok(stages)
+}
+
+fn add_stages(pipeline: &str, document: &Node, stages: &mut BTreeMap<String, Node>) -> Result<(), DefinitionError> {
+    document.parse::<PipelineFile>(&[])?;
+    for (name, node) in document.get("stages").into_iter().flat_map(Node::entries) {
+        let plain = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        if let Some(part) = [pipeline, name].iter().find(|part| !plain(part)) {
+            return Err(node
+                .key
+                .error(format!("`{part}` cannot be part of a stage's name"))
+                .hint("use letters, digits, - and _"));
+        }
+        stages.insert(format!("{pipeline}.{name}"), node.clone());
+    }
+    Ok(())
 }
 
 fn apply(stages: &mut BTreeMap<String, Node>, set: &Node) -> Result<(), DefinitionError> {

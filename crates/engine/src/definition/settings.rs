@@ -27,6 +27,8 @@ pub struct Settings {
     /// How many of the tasks that it gathers must succeed: a count, or a share such as 0.9. The default is all.
     #[schemars(with = "Option<f64>")]
     pub min_success: Option<MinSuccess>,
+    /// Whether its results may go to a shared cache. The default is true, but false for the kinds that assess patients and for a stage that reads one that is not shared.
+    pub share: Option<bool>,
     /// GPUs that Slurm gives one task.
     #[serde(default)]
     pub gpus: u32,
@@ -52,8 +54,19 @@ pub enum MinSuccess {
 }
 
 impl Settings {
-    pub const NAMES: [&str; 10] =
-        ["kind", "for_each", "cores", "memory", "time_limit", "retries", "min_success", "gpus", "partition", "account"];
+    pub const NAMES: [&str; 11] = [
+        "kind",
+        "for_each",
+        "cores",
+        "memory",
+        "time_limit",
+        "retries",
+        "min_success",
+        "share",
+        "gpus",
+        "partition",
+        "account",
+    ];
 }
 
 impl MinSuccess {

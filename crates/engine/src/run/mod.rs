@@ -1,5 +1,6 @@
 //! One run: plan, execute what is missing, export the targets, and keep a record.
 
+mod busy;
 mod events;
 mod exchange;
 mod export;
@@ -59,6 +60,8 @@ pub struct Options {
     pub locked: bool,
     /// Keeps the ingredients of the tasks that a dry run would start.
     pub explain: bool,
+    /// Leaves the targets in the cache, and `out/` as it is.
+    pub without_exports: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,7 +79,8 @@ pub struct Report {
     pub failures: Vec<Failure>,
     pub exported: Vec<Exported>,
     pub interrupted: bool,
-    pub(crate) manifests: BTreeMap<String, Manifest>,
+    /// By stage. A dry run has them only where [`Options::explain`] is set.
+    pub manifests: BTreeMap<String, Manifest>,
     /// By key, where [`Options::explain`] is set.
     pub(crate) to_run: HashMap<Digest, Vec<Ingredient>>,
 }
@@ -101,6 +105,7 @@ struct Context<'a> {
     stages: Vec<StageId>,
     forced: Vec<StageId>,
     tools: Toolbox,
+    clock: Instant,
 }
 
 impl<'a> Context<'a> {
@@ -149,7 +154,8 @@ impl<'a> Context<'a> {
             store.keep_reserve();
             tools.save()?;
         }
-        Ok((Self { project, store: Arc::new(store), sharing, options, observer, stages, forced, tools }, lock))
+        let (store, clock) = (Arc::new(store), Instant::now());
+        Ok((Self { project, store, sharing, options, observer, stages, forced, tools, clock }, lock))
     }
 
     /// With one core.
@@ -188,7 +194,7 @@ pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) ->
     let (graph, store, mut targets) = (&project.graph, &context.store, project.targets(&options.targets)?);
     // The last of those that build on most is the run's result, and is reported last.
     targets.sort_by_cached_key(|&id| graph.upstream(&[id]).len());
-    let (started, clock) = (store::now(), Instant::now());
+    let started = store::now();
     if !options.dry_run {
         interrupt::listen().context("cannot listen for signals")?;
     }
@@ -211,9 +217,10 @@ pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) ->
     };
     report.run = Run {
         started,
-        seconds: clock.elapsed().as_secs_f64(),
+        seconds: context.clock.elapsed().as_secs_f64(),
         targets: options.targets.clone(),
         profile: project.profile.clone(),
+        note: project.note.clone(),
         settings: project.settings.clone(),
         succeeded: !report.interrupted && targets.iter().all(done),
         version: Some(env!("CARGO_PKG_VERSION").into()),
@@ -224,8 +231,7 @@ pub fn run(project: &Project, options: &Options, observer: Arc<dyn Observer>) ->
     if !options.dry_run {
         for (name, stage) in &mut report.run.stages {
             stage.target = targets.iter().any(|&id| graph[id].name == *name);
-            stage.manifest =
-                report.manifests.remove(name).map(|manifest| store.keep_manifest(&manifest)).transpose()?;
+            stage.manifest = report.manifests.get(name).map(|manifest| store.keep_manifest(manifest)).transpose()?;
         }
         report.run.id = store.keep_run(&report.run)?;
     }
@@ -241,7 +247,7 @@ fn passes(context: &Context, targets: &[StageId]) -> Result<Report, RunError> {
         scheduler::drive(context, &mut plan)?;
         let (mut stale, rivals) = (std::mem::take(&mut plan.stale), std::mem::take(&mut plan.rivals));
         let mut exported = vec![];
-        for &target in targets.iter().filter(|_| !context.options.dry_run) {
+        for &target in targets.iter().filter(|_| !context.options.dry_run && !context.options.without_exports) {
             if rivals.is_empty() && !interrupt::has_come() {
                 exported.extend(export::export(context, target, &plan.results(target), &mut stale)?);
             }

@@ -13,6 +13,7 @@ use store::{
     Commit, Counts, Digest, Hit, Ingredient, Manifest, ManifestTask, Offer, Outcome, Read, Run, StageRun, StoreError,
 };
 
+use super::busy::Busy;
 use super::job::{Feed, Job, Own, Shared, TaskId};
 use super::prepare::{self, Fed};
 use super::rows::Rows;
@@ -22,6 +23,9 @@ use crate::files::Fingerprints;
 use crate::{Edge, Link, StageId};
 
 type Result<T = ()> = std::result::Result<T, RunError>;
+
+/// For each stage, in the record of its run.
+const FAILURES_KEPT: usize = 10;
 
 pub struct Plan<'a> {
     context: &'a Context<'a>,
@@ -53,6 +57,7 @@ pub struct Executed {
     /// The task that ran, and the cause if it crashed.
     keys: HashMap<Digest, (TaskId, Option<String>)>,
     seconds: HashMap<StageId, f64>,
+    busy: HashMap<StageId, Busy>,
     /// Keys whose outputs could not be had from any cache.
     pub lost: HashSet<Digest>,
     /// Keys whose result gave way to another machine's.
@@ -175,11 +180,13 @@ impl<'a> Plan<'a> {
     pub fn complete(&mut self, task: TaskId, commit: &Commit) {
         let (key, record) = (commit.key, &commit.record);
         let crash = if let Outcome::Failed(cause) = &record.outcome { Some(cause.clone()) } else { None };
-        if crash.is_none() && commit.signer.is_none() && self.context.store.uploads() {
+        if crash.is_none() && commit.signer.is_none() && !commit.private && self.context.store.uploads() {
             self.offers.push(Offer { key, insist: self.context.forced.contains(&task.stage) });
         }
         self.executed.keys.insert(key, (task, crash));
         *self.executed.seconds.entry(task.stage).or_default() += record.seconds;
+        let end = self.context.clock.elapsed().as_secs_f64();
+        self.executed.busy.entry(task.stage).or_default().add([(end - record.seconds).max(0.0), end]);
         let result = record.result();
         for each in self.with_twins(task) {
             self.stages[each.stage.0].tasks[each.row].result = result;
@@ -213,7 +220,12 @@ impl<'a> Plan<'a> {
             let read =
                 |edge: &Edge| Read { name: edge.name.clone(), stage: graph[edge.from].name.clone(), link: edge.link };
             let (forced, reads) = (self.context.forced.contains(&id), graph[id].edges.iter().map(read).collect());
-            run.stages.insert(name.clone(), StageRun { counts, seconds, forced, manifest: None, target: false, reads });
+            let (private, busy) = (graph[id].private, self.executed.busy.get(&id).map(Busy::spans).unwrap_or_default());
+            let failures = self.failures.iter().filter(|failure| failure.stage == *name).take(FAILURES_KEPT);
+            let failures = failures.map(|failure| (failure.case.clone(), format!("{:.2000}", failure.cause))).collect();
+            let stage =
+                StageRun { counts, seconds, forced, manifest: None, target: false, reads, private, busy, failures };
+            run.stages.insert(name.clone(), stage);
             if let Some(shared) =
                 state.shared.as_ref().filter(|_| !self.context.options.dry_run || self.context.options.explain)
             {
@@ -393,7 +405,11 @@ impl<'a> Plan<'a> {
         let (context, tasks) = (self.context, std::mem::take(&mut self.keyed));
         let keys: Vec<Digest> = tasks.iter().map(|&task| self.key(task)).collect();
         let hits = if keys.is_empty() { vec![] } else { context.store.lookup(&keys)? };
+        // Records whose stages have changed their minds since: those to share, and those to keep private.
+        let mut changed = [vec![], vec![]];
         for ((task, key), hit) in tasks.into_iter().zip(keys).zip(hits) {
+            let private = context.project.graph[task.stage].private;
+            changed[usize::from(private)].extend(hit.is_some_and(|hit| hit.private != private).then_some(key));
             let executed = self.executed.keys.get(&key);
             if let Some((_, Some(cause))) = executed {
                 self.fail(task, Status::Crashed, cause.clone());
@@ -403,6 +419,7 @@ impl<'a> Plan<'a> {
             let again = executed.is_none() && (context.forced.contains(&task.stage) || retried);
             if let Some(hit) = hit.filter(|_| !again) {
                 if !hit.shared
+                    && !private
                     && context.store.uploads()
                     && (executed.is_none() || self.executed.adopted.contains(&key))
                 {
@@ -412,7 +429,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             let again = again || self.executed.lost.contains(&key);
-            let ask = context.store.is_shared() && !again;
+            let ask = context.store.is_shared() && !again && !private;
             if ask || self.would_run(task) {
                 match self.twins.entry(key) {
                     Entry::Occupied(mut twins) => {
@@ -424,7 +441,8 @@ impl<'a> Plan<'a> {
             }
             if ask { self.questions.push_back((task, key)) } else { self.miss(task, again) }
         }
-        Ok(())
+        context.store.set_private(&changed[0], false)?;
+        Ok(context.store.set_private(&changed[1], true)?)
     }
 
     fn hit(&mut self, task: TaskId, key: Digest, hit: Hit) -> std::result::Result<(), StoreError> {

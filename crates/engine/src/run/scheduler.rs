@@ -53,7 +53,7 @@ pub fn machine() -> Resources {
 pub(super) fn drive(context: &Context, plan: &mut Plan) -> Result<(), RunError> {
     let (machine, options) = (machine(), context.options);
     let capacity = Resources {
-        cores: options.jobs.unwrap_or(machine.cores),
+        cores: options.jobs.filter(|_| options.executor == Executor::Local).unwrap_or(machine.cores),
         memory: options.memory.unwrap_or(machine.memory / 10 * 9),
     };
     let mut builder = tokio::runtime::Builder::new_current_thread();
@@ -104,7 +104,9 @@ impl Floor {
         let mut away = vec![];
         while let Some(stage) = plan.peek() {
             let stage = &context.project.graph[stage];
-            let here = context.options.executor == Executor::Local || stage.needs.instant;
+            // A cluster's jobs read and write through the shared cache.
+            let private = stage.private || context.project.graph.reads_private(stage);
+            let here = context.options.executor == Executor::Local || stage.needs.instant || private;
             let wants = wants(stage, capacity);
             let full =
                 self.used.cores + wants.cores > capacity.cores || self.used.memory + wants.memory > capacity.memory;

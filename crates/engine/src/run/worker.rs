@@ -127,7 +127,7 @@ impl Worker {
             ingredients: own.ingredients,
             seconds: clock.elapsed().as_secs_f64(),
         };
-        let commit = Commit { blobs: written.blobs, ..Commit::of(own.key, record) };
+        let commit = Commit { blobs: written.blobs, private: self.job.stage.private, ..Commit::of(own.key, record) };
         if cancelled { Ended::Cancelled(commit) } else { Ended::Finished(commit) }
     }
 

@@ -40,7 +40,8 @@ impl Store {
                 (std::mem::take(waiting), object.take().unwrap_or_else(|| (Digest::random(), vec![])))
             }
         };
-        keys.extend(&new);
+        let public = new.iter().zip(self.lookup(&new)?).filter(|(_, hit)| !hit.is_some_and(|hit| hit.private));
+        keys.extend(public.map(|(key, _)| key));
         if let Err(error) = shared.bucket.wait(shared.write_pins(object, &keys)) {
             shared.want(new);
             return Err(error);

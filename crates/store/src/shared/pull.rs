@@ -22,8 +22,13 @@ impl Store {
             let mut answers = each(0..keys.len(), LOOKUPS, fetch);
             while let Some((place, found)) = answers.try_next().await? {
                 let Some(Opened { record, signer }) = found else { continue };
-                hits[place] = Some(Hit { result: record.result(), diverged: record.has_diverged(), shared: true });
-                commits.push(Commit { key: keys[place], record, blobs: vec![], signer: Some(signer) });
+                hits[place] = Some(Hit {
+                    result: record.result(),
+                    diverged: record.has_diverged(),
+                    shared: true,
+                    private: false,
+                });
+                commits.push(Commit { signer: Some(signer), ..Commit::of(keys[place], record) });
             }
             Ok(())
         });

@@ -35,7 +35,7 @@ impl Store {
             while let Some((key, rival)) = answers.try_next().await? {
                 match rival {
                     Some(Opened { record, signer }) => {
-                        rivals.push(Commit { key, record, blobs: vec![], signer: Some(signer) })
+                        rivals.push(Commit { signer: Some(signer), ..Commit::of(key, record) })
                     }
                     None => shared.want([key]),
                 }
@@ -51,7 +51,7 @@ impl Store {
     }
 
     async fn push_one(&self, shared: &Shared, Offer { key, insist }: Offer) -> Result<Option<Opened>> {
-        let Some((ours, made_here)) = self.record_and_origin(key)? else { return Ok(None) };
+        let Some((ours, made_here)) = self.record_to_share(key)? else { return Ok(None) };
         each(ours.blobs().collect::<Vec<_>>(), 8, |digest| self.upload(shared, digest)).try_collect::<Vec<_>>().await?;
         // A signature vouches for work, so what came from elsewhere gets none.
         let signer = shared.signer.as_ref().filter(|_| made_here);

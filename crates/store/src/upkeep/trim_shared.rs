@@ -48,7 +48,8 @@ impl Store {
             let mut garbage: HashSet<Digest> = unwanted.map(|(key, _)| *key).collect();
 
             if !policy.dry_run {
-                for keys in kept.keys.iter().copied().collect::<Vec<_>>().chunks(1 << 20) {
+                let private = self.private_keys()?;
+                for keys in kept.keys.difference(&private).copied().collect::<Vec<_>>().chunks(1 << 20) {
                     shared.write_pins(Digest::random(), keys).await?;
                 }
                 let mail = bucket.list("jobs").await?.into_iter().filter(|note| note.modified < cutoff(MAIL_AGE));

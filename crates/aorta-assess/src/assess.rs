@@ -1,0 +1,263 @@
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use aorta::{STANDARD_TABLES, Standard, Wall, grid, zone};
+use aorta_learn::{Aorta, Model, metrics};
+use aorta_sim::WallMesh;
+use mechanics::Solver;
+use rayon::prelude::*;
+use records::{Record, Schema, record};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stage::{Diverged, Invalid, Kind, Needs, Reads, Task, Upstream, project_path};
+
+use crate::held::Held;
+use crate::{Facts, Measurement, Patient, meshing, solve::solve};
+
+/// Beside the patient's own.
+const PRESSURES_MMHG: [f64; 7] = [80.0, 100.0, 120.0, 140.0, 160.0, 180.0, 200.0];
+/// Of the solves that give only the range, which is read to the nearest kPa.
+const RANGE_TOLERANCE: f64 = 1e-3;
+
+record! {
+    pub struct Assessment in "assessment" about "The guideline's finding, and the highest von Mises stress clear of the clamps with its range over what is unknown" {
+        diameter_mm: f64 => "mm",
+        guideline: String,
+        threshold_mm: f64 => "mm",
+        by_diameter: bool,
+        by_growth: bool,
+        pressure_mmhg: f64 => "mmHg",
+        peak_kpa: f64 => "kPa",
+        peak_low_kpa: f64 => "kPa",
+        peak_high_kpa: f64 => "kPa",
+        peak_zone: String,
+        mean_kpa: f64 => "kPa",
+        of_strength_percent: f64 => "%",
+        /// Scenarios that have no solution, and so are not in the range.
+        unsolved: usize,
+        surrogate_error_percent: Option<f64> => "%",
+    }
+}
+
+record! {
+    pub struct Scenario in "range" about "The peak stress at the patient's pressure, for thin and thick walls of soft and stiff tissue" {
+        thickness_mm: f64 => "mm",
+        mu_kpa: f64 => "kPa",
+        k1_kpa: f64 => "kPa",
+        k2: f64 => "1",
+        kappa: f64 => "1",
+        peak_kpa: Option<f64> => "kPa",
+        /// Why there is none.
+        note: String,
+    }
+}
+
+record! {
+    pub struct ZoneStress in "zones" about "Von Mises stress in each zone, clear of the clamps" {
+        pressure_mmhg: f64 => "mmHg",
+        zone: String,
+        mean_kpa: f64 => "kPa",
+        peak_kpa: f64 => "kPa",
+    }
+}
+
+record! {
+    pub struct SurrogateError in "surrogate" about "The surrogate against the finite elements. `outside` lists the traits in which the case lies outside its training" {
+        pressure_mmhg: f64 => "mmHg",
+        peak_kpa: f64 => "kPa",
+        surrogate_peak_kpa: f64 => "kPa",
+        peak_error_percent: f64 => "%",
+        rel_mae_percent: f64 => "%",
+        outside: String,
+    }
+}
+
+/// Solves each row's measured wall, and applies a guideline. It also writes the tables of `aorta-standardize`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Assess {
+    /// An `aorta-measure` stage.
+    measure: Upstream,
+    /// A folder with the outputs of an `aorta-train` stage. The solver starts from its prediction.
+    model: Option<String>,
+    /// About how many tetrahedra.
+    #[serde(default = "elements")]
+    elements: u32,
+}
+
+fn elements() -> u32 {
+    2304
+}
+
+impl Kind for Assess {
+    const NAME: &str = "aorta-assess";
+    const TABLES: &[&Schema] = &[
+        &Assessment::SCHEMA,
+        &Facts::SCHEMA,
+        &Scenario::SCHEMA,
+        &ZoneStress::SCHEMA,
+        &SurrogateError::SCHEMA,
+        STANDARD_TABLES[0],
+        STANDARD_TABLES[1],
+        STANDARD_TABLES[2],
+        STANDARD_TABLES[3],
+        STANDARD_TABLES[4],
+        STANDARD_TABLES[5],
+    ];
+
+    fn needs(&self, project: &Path) -> Result<Needs, Invalid> {
+        let model =
+            self.model.as_deref().map(project_path).transpose().map_err(|message| Invalid::new("model", message))?;
+        let mut needs = Needs {
+            inputs: vec![self.measure.input("measure", Reads::One)],
+            files: model.map(|folder| ("model", folder)).into_iter().collect(),
+            tools: meshing::mesher(self.elements).needs(project)?.tools,
+            memory_mb: 300 + u64::from(self.elements) / 10,
+            ..Needs::default()
+        };
+        let columns = Patient::SCHEMA.columns.iter().map(|column| column.name);
+        needs.read_columns("for_each", columns.skip_while(|name| *name != "pressure_mmhg"));
+        Ok(needs)
+    }
+
+    fn run(&self, task: &dyn Task) -> Result<()> {
+        let (patient, measured) = (Patient::from_row(task.row())?, task.input("measure")?);
+        let found = Measurement::read(measured)?.pop().context("`measure` has no measurement")?;
+        if let Some(refusal) = found.refusal {
+            return Err(Diverged(refusal).into());
+        }
+        let wall = Wall::from_table(&measured.table(Wall::SCHEMA.name)?)?;
+        let diameter_mm = found.diameter_mm.into_iter().chain(found.root_diameter_mm).fold(f64::NAN, f64::max);
+        let mut scenarios = vec![];
+        for (thickness, material) in [(1, 1), (0, 0), (0, 2), (2, 0), (2, 2)] {
+            let facts = Facts::of(&patient, diameter_mm, thickness, material);
+            if !scenarios.contains(&facts) {
+                scenarios.push(facts);
+            }
+        }
+        let facts = &scenarios[0];
+        let mut pressures = [&PRESSURES_MMHG[..], &[facts.pressure_mmhg]].concat();
+        pressures.sort_by(f64::total_cmp);
+        pressures.dedup();
+
+        let (straight, model) = rayon::join(|| meshing::straight(task, self.elements, &wall), || self.model(task));
+        let case = Case { task, wall, straight: straight?, model: model? };
+        let (own, others): (_, Vec<_>) = rayon::join(
+            || case.solve(facts, &pressures),
+            || scenarios[1..].par_iter().with_max_len(1).map(|facts| case.peak_kpa(facts)).collect(),
+        );
+        let own = own?;
+        let stresses: Vec<Vec<f64>> = own.fields.iter().map(|field| metrics::von_mises(field)).collect();
+        let place = pressures.partition_point(|&pressure| pressure < facts.pressure_mmhg);
+        let peak_kpa = grid::peak(&stresses[place]);
+        let range: Vec<Scenario> =
+            scenarios.iter().zip([Ok(peak_kpa)].into_iter().chain(others)).map(Scenario::of).collect::<Result<_>>()?;
+        let (errors, edition) = (case.surrogate_errors(&own, &stresses), patient.edition()?);
+        let (finding, peaks) =
+            (edition.finding(&facts.for_guidelines()), || range.iter().filter_map(|scenario| scenario.peak_kpa));
+        let zones: Vec<ZoneStress> =
+            pressures.iter().zip(&stresses).flat_map(|(&pressure, stress)| ZoneStress::all(pressure, stress)).collect();
+        let highest = zones.iter().find(|zone| zone.pressure_mmhg == facts.pressure_mmhg && zone.peak_kpa == peak_kpa);
+        let assessment = Assessment {
+            diameter_mm,
+            guideline: edition.name().into(),
+            threshold_mm: finding.threshold_mm,
+            by_diameter: finding.by_diameter,
+            by_growth: finding.by_growth,
+            pressure_mmhg: facts.pressure_mmhg,
+            peak_kpa,
+            peak_low_kpa: peaks().fold(f64::MAX, f64::min),
+            peak_high_kpa: peaks().fold(f64::MIN, f64::max),
+            peak_zone: highest.map(|zone| zone.zone.clone()).unwrap_or_default(),
+            mean_kpa: dense::mean(&stresses[place]),
+            of_strength_percent: 100.0 * peak_kpa / facts.strength_kpa,
+            unsolved: range.len() - peaks().count(),
+            surrogate_error_percent: errors.get(place).map(|error| error.rel_mae_percent),
+        };
+        Assessment::write(task, &[assessment])?;
+        Facts::write(task, &scenarios[..1])?;
+        Scenario::write(task, &range)?;
+        ZoneStress::write(task, &zones)?;
+        SurrogateError::write(task, &errors)?;
+        own.write(task)
+    }
+}
+
+impl Assess {
+    fn model(&self, task: &dyn Task) -> Result<Option<Model>> {
+        let Some(folder) = &self.model else { return Ok(None) };
+        let file = |name: &str| Ok((name.rsplit('/').next().unwrap_or(name).to_owned(), task.files().read(name)?));
+        let files = Held(task.files().names().into_iter().map(file).collect::<Result<_>>()?);
+        Model::load(&files, task.device()).map(Some).with_context(|| format!("the model in {folder}"))
+    }
+}
+
+/// What the scenarios of one patient share.
+struct Case<'a> {
+    task: &'a dyn Task,
+    wall: Wall,
+    straight: WallMesh,
+    model: Option<Model>,
+}
+
+impl Case<'_> {
+    fn solve(&self, facts: &Facts, pressures_mmhg: &[f64]) -> Result<Standard> {
+        let (meshed, tissue) = (meshing::bent(&self.straight, &self.wall, facts.thickness_mm)?, facts.tissue()?);
+        let guess = self.model.as_ref().and_then(|model| {
+            let aorta = Aorta::new(meshed.wall.clone(), tissue);
+            model.predict(&aorta, &aorta.loading(pressures_mmhg[0])).fields
+        });
+        solve(self.task, &meshed, tissue, pressures_mmhg, Solver::TOLERANCE, guess)
+    }
+
+    /// From the imaged shape, which for one pressure is a cheaper start than a prediction's noise.
+    fn peak_kpa(&self, facts: &Facts) -> Result<f64> {
+        let (meshed, still) =
+            (meshing::bent(&self.straight, &self.wall, facts.thickness_mm)?, vec![[0.0; 9]; grid::POINTS]);
+        let solved = solve(self.task, &meshed, facts.tissue()?, &[facts.pressure_mmhg], RANGE_TOLERANCE, Some(still))?;
+        Ok(grid::peak(&metrics::von_mises(&solved.fields[0])))
+    }
+
+    /// For each pressure, if there is a model.
+    fn surrogate_errors(&self, solved: &Standard, stresses: &[Vec<f64>]) -> Vec<SurrogateError> {
+        let Some(model) = &self.model else { return vec![] };
+        let aorta = Aorta::new(solved.wall.clone(), solved.tissue);
+        let error = |(&pressure_mmhg, reference): (&f64, &Vec<f64>)| {
+            let predicted = model.predict(&aorta, &aorta.loading(pressure_mmhg)).von_mises;
+            let errors = metrics::errors(reference, &predicted);
+            SurrogateError {
+                pressure_mmhg,
+                peak_kpa: grid::peak(reference),
+                surrogate_peak_kpa: grid::peak(&predicted),
+                peak_error_percent: errors.peak_error_pct,
+                rel_mae_percent: errors.relative_mae_pct,
+                outside: model.ranges.outside(&aorta, pressure_mmhg).join(" "),
+            }
+        };
+        solved.pressures_mmhg.iter().zip(stresses).map(error).collect()
+    }
+}
+
+impl Scenario {
+    /// Only a divergence leaves it without a peak. Any other error ends the task.
+    fn of((facts, peak): (&Facts, Result<f64>)) -> Result<Self> {
+        let &Facts { thickness_mm, mu_kpa, k1_kpa, k2, kappa, .. } = facts;
+        let (peak_kpa, note) = match peak {
+            Ok(peak) => (Some(peak), String::new()),
+            Err(error) => (None, error.downcast::<Diverged>()?.0),
+        };
+        Ok(Self { thickness_mm, mu_kpa, k1_kpa, k2, kappa, peak_kpa, note })
+    }
+}
+
+impl ZoneStress {
+    fn all(pressure_mmhg: f64, stress: &[f64]) -> [Self; zone::NAMES.len()] {
+        std::array::from_fn(|zone| {
+            let counts =
+                |point: &usize| zone::holds(zone, grid::place(*point)) && grid::clear_of_clamps(grid::place(*point));
+            let own: Vec<f64> = (0..grid::POINTS).filter(counts).map(|point| stress[point]).collect();
+            let (mean_kpa, peak_kpa) = (dense::mean(&own), own.into_iter().fold(f64::MIN, f64::max));
+            Self { pressure_mmhg, zone: zone::NAMES[zone].into(), mean_kpa, peak_kpa }
+        })
+    }
+}

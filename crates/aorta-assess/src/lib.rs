@@ -1,0 +1,14 @@
+//! One person's aorta: the list of patients, what is measured, and its stress beside a guideline's finding.
+
+mod assess;
+mod facts;
+mod held;
+mod measure;
+mod meshing;
+mod patients;
+mod solve;
+
+pub use assess::{Assess, Assessment, Scenario, SurrogateError, ZoneStress};
+pub use facts::Facts;
+pub use measure::{Corner, Face, Measure, Measurement, Station, lumen_stl};
+pub use patients::{Patient, Patients};
