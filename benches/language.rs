@@ -55,7 +55,7 @@ fn main() {
         let facts = Facts { diameter_mm: 52.0, pressure_mmhg: 140.0, ..Facts::default() };
         let tuned = outputs(&store, "language.tuned", Some("full"));
         let (loading, mut conversation) =
-            timed(|| Conversation::new(Subject::solved(facts, case), [&model, &tuned], "").unwrap());
+            timed(|| Conversation::new(Subject::solved(facts, case, 1180.0), [&model, &tuned], "").unwrap());
         let [first, second] =
             [(); 2].map(|()| timed(|| conversation.answer("Give a risk report.", &mut vec![]).unwrap()).0);
         println!("A risk report: {first:.2} s, and {second:.2} s for the next, after {loading:.2} s of loading");

@@ -9,8 +9,10 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tables::Table;
 
+use crate::assess::ROUGH;
 use crate::project::{Project, assert_has, not_run, repository};
 use crate::tiny_model;
+use crate::vessels::{ascending, stl};
 
 const TINY: &str = "
 language.model = { folder = 'model', sha256 = '' }
@@ -158,7 +160,16 @@ fn a_tuned_model_learns_its_answers_and_chat_follows_the_pressure() {
     assert!(!said.contains('$'));
     assert_has(&chat("At 400 mmHg?")[1], "the pressure must be from 80 to 200 mmHg, not 400");
     assert_has(&chat(&"why ".repeat(200))[1], "500 characters at most");
-    assert_has(&project.fails(2, "chat v999"), "there is no case `v999`");
+    assert_has(&project.fails(2, "chat v999"), "`v999` has not been assessed");
+
+    // An assessed case has its own solved stress.
+    project.write("mine.stl", stl(&ascending(52.0)));
+    let assessment = project.assess(0, &format!("mine.stl --pressure 135 --marfan --model none {ROUGH}"));
+    let (code, said, told) = project.call("chat mine Report.");
+    assert_eq!(code, 0, "{told}");
+    assert_has(&told, "Assumed, not given: growth_mm_per_year");
+    assert_has(&said, &format!("{:.0} kPa", assessment.column("peak_kpa").unwrap().numbers().unwrap()[0]));
+    assert_has(&said, "50 mm (ESC 2014)");
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Conversation {
         let scene = Scene { facts: subject.facts.clone(), tokens: None, view };
         let mut conversation =
             Self { assistant, surface: Surface::new(&subject.wall), subject, scene, questions: vec![] };
-        conversation.set_pressure(conversation.scene.facts.pressure_mmhg)?;
+        conversation.set_pressure(conversation.scene.facts.pressure_mmhg);
         Ok(conversation)
     }
 
@@ -44,7 +44,9 @@ impl Conversation {
         let (question, pressures) = pressure::extract(message);
         ensure!(pressures.len() < 2, "ask about one pressure at a time");
         if let Some(&pressure) = pressures.first() {
-            self.set_pressure(pressure)?;
+            let (low, high) = RANGE_MMHG.into_inner();
+            ensure!(RANGE_MMHG.contains(&pressure), "the pressure must be from {low} to {high} mmHg, not {pressure}");
+            self.set_pressure(pressure);
             write!(out, "[{pressure} mmHg] ")?;
         }
         self.questions.drain(..self.questions.len().saturating_sub(HISTORY));
@@ -69,17 +71,12 @@ impl Conversation {
         Ok(out.flush()?)
     }
 
-    fn set_pressure(&mut self, pressure_mmhg: f64) -> Result<()> {
-        let (low, high) = RANGE_MMHG.into_inner();
-        ensure!(
-            RANGE_MMHG.contains(&pressure_mmhg),
-            "the pressure must be from {low} to {high} mmHg, not {pressure_mmhg}"
-        );
-        let (stress, strength_kpa) = ((self.subject.stress)(pressure_mmhg), self.assistant.setting.strength_kpa);
+    fn set_pressure(&mut self, pressure_mmhg: f64) {
+        let stress = (self.subject.stress)(pressure_mmhg);
+        let strength_kpa = self.subject.strength_kpa.unwrap_or(self.assistant.setting.strength_kpa);
         self.scene.tokens =
             Some(self.surface.encode(&stress, pressure_mmhg, self.scene.facts.diameter_mm, strength_kpa));
         self.scene.facts.pressure_mmhg = pressure_mmhg;
-        Ok(())
     }
 
     /// Slots keep a model's figures true, but not its words. Those are true if they are the right answer to some question.

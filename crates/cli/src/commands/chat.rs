@@ -1,17 +1,19 @@
 use std::io::{BufRead, IsTerminal, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use aorta::Standard;
 use engine::{DefinitionError, Outputs, StageResults};
 use language::{Facts, Vignette};
 use language_chat::{Conversation, Subject};
 use records::{NOT_A_DEVICE, Record};
+use stage::Artifacts;
 use store::{Run, Store};
 
 const TUNED: &str = "language.tuned";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A vignette, such as v001
+    /// A vignette, such as v001, or the name or file of an assessed case
     #[arg(default_value = "v001")]
     case: String,
     /// Answer these and end. Without them, questions are read line by line
@@ -39,7 +41,8 @@ pub fn run(Arguments { case, questions, profile, variant, device }: Arguments, o
     })?;
     let (model, tuned) =
         (outputs(&store, &run, "language.model", None)?, outputs(&store, &run, TUNED, Some(&variant))?);
-    let mut conversation = Conversation::new(vignette(&store, &run, &case)?, [&model, &tuned], &device)?;
+    let subject = vignette(&store, &run, &case)?.map_or_else(|| assessed(&store, &case), Ok)?;
+    let mut conversation = Conversation::new(subject, [&model, &tuned], &device)?;
     let profile = run.profile.as_ref().map(|profile| format!(" of the {profile} profile")).unwrap_or_default();
     eprintln!("{}\nThe model is `{variant}`{profile}, tuned on a rubric. {NOT_A_DEVICE}", conversation.facts().text());
     if !questions.is_empty() {
@@ -64,17 +67,28 @@ pub fn run(Arguments { case, questions, profile, variant, device }: Arguments, o
     Ok(())
 }
 
-fn vignette(store: &Store, run: &Run, name: &str) -> Result<Subject> {
-    let table =
-        <dyn stage::Artifacts>::table(&outputs(store, run, "language.vignettes", None)?, Vignette::SCHEMA.name)?;
+/// Of the run that tuned the model.
+fn vignette(store: &Store, run: &Run, name: &str) -> Result<Option<Subject>> {
+    let Ok(vignettes) = outputs(store, run, "language.vignettes", None) else { return Ok(None) };
+    let table = <dyn Artifacts>::table(&vignettes, Vignette::SCHEMA.name)?;
     let names: Vec<String> = records::cells(&table, "vignette")?;
-    let row = names.iter().position(|known| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        DefinitionError::new(format!("there is no case `{name}`"))
-            .hint("`pipeline show language.vignettes` lists the vignettes")
-    })?;
+    let Some(row) = names.iter().position(|known| known.eq_ignore_ascii_case(name)) else { return Ok(None) };
     let facts = Facts::from_table(&table)?.swap_remove(row);
     let fields = outputs(store, run, "aorta.fields", Some(&facts.geometry))?;
-    Subject::predicted(facts, &fields, &outputs(store, run, "aorta.pinn", None)?)
+    Subject::predicted(facts, &fields, &outputs(store, run, "aorta.pinn", None)?).map(Some)
+}
+
+fn assessed(store: &Store, name: &str) -> Result<Subject> {
+    let solved = crate::assessed::find(store, name)?.solved.map_err(|why| anyhow!("{name} has no stress: {why}"))?;
+    let known = aorta_assess::Facts::read(&*solved)?.swap_remove(0);
+    let aorta_assess::Facts { diameter_mm, growth_mm_per_year, marfan, bicuspid, hypertension, pressure_mmhg, .. } =
+        known;
+    let facts =
+        Facts { diameter_mm, growth_mm_per_year, marfan, bicuspid, hypertension, pressure_mmhg, ..Facts::default() };
+    if !known.assumed.is_empty() {
+        eprintln!("Assumed, not given: {}.", known.assumed.replace(' ', ", "));
+    }
+    Ok(Subject::solved(facts, Standard::read(&*solved)?, known.strength_kpa))
 }
 
 fn outputs<'a>(store: &'a Store, run: &Run, stage: &str, case: Option<&str>) -> Result<Outputs<'a>> {
