@@ -178,7 +178,8 @@ fn sources(table: &Table) -> Result<Vec<Option<&Column>>> {
             .map(|(wanted, _)| wanted.name)
     };
     for name in table.names().filter(|name| sources.iter().flatten().all(|source| source.name != *name)) {
-        if let Some(near) = tables::nearest(name, missing()) {
+        let stems = NUMBERS.iter().filter(|number| missing().any(|column| column == number.0)).map(|number| number.1);
+        if let Some(near) = tables::nearest(name, missing().chain(stems)) {
             bail!("is its column `{name}` meant for `{near}`? Rename it to that, or to something unlike it");
         }
     }
