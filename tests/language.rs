@@ -167,7 +167,7 @@ fn a_tuned_model_learns_its_answers_and_chat_follows_the_pressure() {
     let assessment = project.assess(0, &format!("mine.stl --pressure 135 --marfan --model none {ROUGH}"));
     let (code, said, told) = project.call("chat mine Report.");
     assert_eq!(code, 0, "{told}");
-    assert_has(&told, "Assumed, not given: growth_mm_per_year");
+    assert_has(&told, "Assumed, not given: fibre_angle_deg, bulk_kpa, growth_mm_per_year");
     assert_has(&said, &format!("{:.0} kPa", assessment.column("peak_kpa").unwrap().numbers().unwrap()[0]));
     assert_has(&said, "50 mm (ESC 2014)");
 }
