@@ -29,3 +29,6 @@ mod surrogates;
 mod tiny_model;
 mod upkeep;
 mod vessels;
+mod voice;
+mod voice_numerics;
+mod voice_recordings;

@@ -8,6 +8,7 @@ use include_dir::{Dir, DirEntry, include_dir};
 static PIPELINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../pipelines");
 static SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/sweep");
 static FEBIO_SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/febio-sweep");
+static VOICE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/voice");
 const RUBRIC: &[u8] = include_bytes!("../../../../datasets/rubric.toml");
 const WORKFLOWS: &[u8] = include_bytes!("../../../../workflows.toml");
 
@@ -27,6 +28,8 @@ enum Template {
     Sweep,
     /// A design, a mesh and a deck for each case, and a surrogate with its sensitivities
     FebioSweep,
+    /// The 3D motion, flow and sound of vocal folds, from a recording of the glottis
+    Voice,
 }
 
 pub fn run(Arguments { folder, template }: Arguments) -> Result<()> {
@@ -37,6 +40,7 @@ pub fn run(Arguments { folder, template }: Arguments) -> Result<()> {
         }
         Template::Sweep => files(&SWEEP, ""),
         Template::FebioSweep => files(&FEBIO_SWEEP, ""),
+        Template::Voice => files(&VOICE, ""),
     };
     let root = folder.clone().unwrap_or_default();
     if let Some(taken) = files.iter().map(|(name, _)| root.join(name)).find(|path| path.symlink_metadata().is_ok()) {
