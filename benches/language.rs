@@ -19,8 +19,7 @@ use vlm::{Checkpoint, Decoder, Prefixes, Pretrained, Vision, generate};
 
 const QUESTION: &str = "An aorta is 52.5 mm wide. Describe, in détail, what strains its wall — and why?";
 const DECODED: usize = 96;
-/// The most pairs in the timed epoch, and those in a step.
-const PAIRS: usize = 360;
+/// Pairs in a step.
 const BATCH: usize = 8;
 
 /// The model's files, where transformers can read them.
@@ -112,7 +111,7 @@ fn decode(checkpoint: &Checkpoint, peer: &Peer) {
 /// The first epoch includes the frozen layers, whose states later ones reuse.
 fn tune(checkpoint: &Checkpoint, pairs: &Scenes<Pair>, peer: &Peer) {
     let (text, tuned_layers) = (checkpoint.text().unwrap(), 2);
-    let training = pairs.rows.iter().enumerate().filter(|(_, (pair, _))| pair.split == "train").take(PAIRS);
+    let training = pairs.rows.iter().enumerate().filter(|(_, (pair, _))| pair.split == "train");
     let wanted: Vec<_> = training.map(|(row, (pair, _))| (row, pair, true)).collect();
     let decoder = Decoder::load(checkpoint, 0..checkpoint.depth() - tuned_layers).unwrap();
     let (freezing, frozen) = timed(|| Frozen::compute(&decoder, &text, &wanted, &|_, _| true).unwrap());
