@@ -11,13 +11,14 @@ import numpy
 import torch
 from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, PreTrainedModel
 
 PROJECTIONS = "q_proj|k_proj|v_proj|o_proj|gate_proj|up_proj|down_proj"
 
 
-def load(folder: Path, dtype: torch.dtype = torch.float32) -> Any:
-    return AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype)
+def load(folder: Path, dtype: torch.dtype = torch.float32) -> PreTrainedModel:
+    model: PreTrainedModel = AutoModelForImageTextToText.from_pretrained(folder, dtype=dtype)
+    return model
 
 
 @torch.inference_mode()
@@ -40,7 +41,7 @@ def logits(folder: Path, problem: dict[str, Any]) -> list[float]:
 def decode(folder: Path, problem: dict[str, Any]) -> list[float]:
     """Tokens a second after the prompt in f32 and in bf16, and how many of the given tokens f32 would choose."""
 
-    def once(model: Any) -> tuple[float, int]:
+    def once(model: PreTrainedModel) -> tuple[float, int]:
         cache = model(input_ids=torch.tensor([problem["prompt"][:-1]]), use_cache=True).past_key_values
         same, start = 0, time.perf_counter()
         for last, given in zip(problem["prompt"][-1:] + problem["answer"], problem["answer"], strict=False):
@@ -58,7 +59,7 @@ def tune(folder: Path, problem: dict[str, Any]) -> list[float]:
     It has no adapter to train, its batches are sorted by length, and its logits are those of the answers' tokens
     and vocabulary alone.
     """
-    model = load(folder)
+    model: Any = load(folder)
     depth = len(model.model.text_model.layers)
     layers = "|".join(str(layer) for layer in range(depth - problem["layers"], depth))
     targets = rf".*text_model\.layers\.({layers})\..*\.({PROJECTIONS})"
