@@ -28,7 +28,23 @@ pub fn reply(method: &str, row: usize, text: &str, (vignette, scene): &(Vignette
     }
 }
 
+/// But for those that count the items of a list.
 fn numbers(text: &str) -> Vec<f64> {
-    let runs = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    let counts = |word: &&str| word.trim_matches('*').strip_suffix(['.', ')']).is_some_and(|n| n.parse::<u8>().is_ok());
+    let words = text.lines().flat_map(|line| {
+        let mut words = line.trim_start_matches(['#', ' ']).split_whitespace().peekable();
+        words.next_if(counts);
+        words
+    });
+    let runs = words.flat_map(|word| word.split(|c: char| !c.is_ascii_digit() && c != '.'));
     runs.filter_map(|run| run.trim_matches('.').parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_list_s_counters_are_no_figures() {
+        let text = "1. It is 52.5mm wide.\n  2) Stress is 431.\n### **3.** Refer\n140 mmHg is high";
+        assert_eq!(super::numbers(text), [52.5, 431.0, 140.0]);
+    }
 }
