@@ -22,8 +22,8 @@ fn confusion(page: &mut Page, stages: &Stages) -> Result<()> {
     let rows: Vec<_> =
         (0..table.rows()).map(|row| (&methods[row], &labels[row], &recommended[row], counts[row])).collect();
     let data = json!({ "rows": rows, "labels": CATEGORIES[..4], "recommendations": CATEGORIES });
-    let caption =
-        "Cases by their rule-labelled category and by what each method recommends. Agreement is on the diagonal.";
+    let caption = "Cases by their label, which is the rubric's unless the stage takes raters' `labels`, and by what each method \
+         recommends. Agreement is on the diagonal.";
     page.figure("confusion", "Confusion matrices", caption, &data);
     Ok(())
 }
