@@ -1,8 +1,12 @@
 //! The language model beside transformers and peft, on two threads. Arguments: `logits`, `decode`, `tune`, `report`.
 //! `PYTHON` names a Python that has both. It runs the stages of this repository that it needs.
+#![expect(dead_code, reason = "it uses part of the tests' harness")]
+
+#[path = "../tests/project.rs"]
+mod project;
+mod python;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -12,6 +16,7 @@ use language::{Facts, Frozen, Pair, Picture, Scenes};
 use language_chat::{Conversation, Subject};
 use language_tune::{Course, Lora, Senses, Shape};
 use learning::{Schedule, Trainer};
+use project::repository;
 use serde_json::{Value, json};
 use stage::Artifacts;
 use store::Store;
@@ -145,28 +150,16 @@ fn tune(checkpoint: &Checkpoint, pairs: &Scenes<Pair>, peer: &Peer) {
 impl Peer {
     fn ask<const N: usize>(&self, what: &str, problem: &Value) -> Option<[f64; N]> {
         std::fs::write(self.0.path().join("problem.json"), problem.to_string()).unwrap();
-        let mut python = Command::new(std::env::var("PYTHON").unwrap_or("python3".into()));
-        let output =
-            python.arg(repository().join("benches/language_peer.py")).arg(what).arg(self.0.path()).output().unwrap();
-        let figures =
-            serde_json::from_slice::<Vec<f64>>(&output.stdout).ok().and_then(|figures| figures.try_into().ok());
-        if figures.is_none() {
-            println!(
-                "transformers not measured: {}",
-                String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default()
-            );
-        }
-        figures
+        let figures = python::measure::<Vec<f64>>(
+            "transformers",
+            python::script("language_peer.py").arg(what).arg(self.0.path()),
+        );
+        Some(figures?.try_into().unwrap())
     }
 }
 
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
 fn outputs<'a>(store: &'a Store, stage: &str, case: Option<&str>) -> Outputs<'a> {
-    let results = StageResults::latest(store, stage, |_| true).unwrap().unwrap();
-    results.successes().flatten().find(|(own, ..)| *own == case).unwrap().2
+    StageResults::latest(store, stage, |_| true).unwrap().unwrap().outputs(case).unwrap().unwrap()
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {

@@ -4,15 +4,15 @@
 
 #[path = "../tests/project.rs"]
 mod project;
+mod python;
 
-use std::process::Command;
 use std::time::Instant;
 
 use aorta::{Course, Shape, Tissue, grid};
 use aorta_learn::displacement::{Displacement, Loss};
 use aorta_learn::{Aorta, Case, Method, Recipe};
 use learning::{Layout, Tally, Trainer, cpu};
-use project::{Project, repository};
+use project::Project;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
@@ -96,15 +96,8 @@ fn step(project: &Project, cases: &[Case], (data_points, collocation_points, rep
     });
     project.write("problem.json", problem.to_string());
     print!("A step with {collocation_points} collocation and {data_points} data points: pipeline {ours:.4} s; ");
-    let mut python = Command::new(std::env::var("PYTHON").unwrap_or("python3".into()));
-    let output =
-        python.arg(repository().join("benches/pinn_step.py")).arg(project.path("problem.json")).output().unwrap();
-    let Ok(theirs) = serde_json::from_slice::<Value>(&output.stdout) else {
-        return println!(
-            "PyTorch not measured: {}",
-            String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default()
-        );
-    };
+    let mut script = python::script("pinn_step.py");
+    let Some(theirs) = python::measure::<Value>("PyTorch", script.arg(project.path("problem.json"))) else { return };
     let [seconds, terms, gradient] = ["seconds", "terms", "gradient"].map(|name| theirs[name].as_f64().unwrap());
     println!(
         "PyTorch {seconds:.4} s; ratio {:.2}. Terms agree within {terms:.0e} and gradients within {gradient:.0e}",

@@ -4,13 +4,13 @@
 
 #[path = "../tests/project.rs"]
 mod project;
+mod python;
 
-use std::process::Command;
 use std::time::Instant;
 
 use matrices::{Entry, Pencil};
 use mesh::Mesh;
-use project::{Project, repository};
+use project::Project;
 use voice_sim::{Matrices, Modes};
 
 const COUNT: usize = 100;
@@ -39,18 +39,10 @@ fn compare(elements: usize) {
         let numbers = entries.into_iter().flat_map(|(row, column, value): Entry| [row as f64, column as f64, value]);
         project.write(name, Vec::from_iter(numbers.flat_map(f64::to_le_bytes)));
     }
-    let mut python = Command::new(std::env::var("PYTHON").unwrap_or("python3".into()));
-    python
-        .arg(repository().join("benches/arpack.py"))
-        .arg(project.path(""))
-        .args([COUNT, REPEATS].map(|n| n.to_string()));
-    let output = python.env("OMP_NUM_THREADS", "1").env("OPENBLAS_NUM_THREADS", "1").output().unwrap();
-    let Ok(peers) = serde_json::from_slice::<Vec<(String, f64, Vec<f64>)>>(&output.stdout) else {
-        return println!(
-            "ARPACK not measured: {}",
-            String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default()
-        );
-    };
+    let mut script = python::script("arpack.py");
+    script.arg(project.path("")).args([COUNT, REPEATS].map(|n| n.to_string()));
+    script.env("OMP_NUM_THREADS", "1").env("OPENBLAS_NUM_THREADS", "1");
+    let Some(peers) = python::measure::<Vec<(String, f64, Vec<f64>)>>("ARPACK", &mut script) else { return };
     for (name, seconds, theirs) in peers {
         let apart = values.iter().zip(&theirs).map(|(a, b)| ((a / b).sqrt() - 1.0).abs()).fold(0.0, f64::max);
         println!("  ARPACK, {name}: {seconds:.3} s; ratio {:.1}. Frequencies agree within {apart:.0e}", seconds / ours);

@@ -236,8 +236,7 @@ fn raters_and_an_endpoint_join_the_comparison() {
 fn a_model_comes_from_a_hub_by_its_pin_and_without_one_the_rest_finishes() {
     let (mut project, files) = (tiny(), tiny_model::files());
     project.edit("workflows.toml", "language.model = { folder = 'model', sha256 = '' }", "");
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    project.environment.insert("HF_ENDPOINT".into(), format!("http://{closed}"));
+    project.environment.insert("HF_ENDPOINT".into(), format!("http://127.0.0.1:{}", crate::s3::free_port()));
     project.environment.insert("HF_TOKEN".into(), "dummy".into());
     assert_has(
         &project.fails(1, "run full language"),

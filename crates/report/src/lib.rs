@@ -7,7 +7,7 @@ mod findings;
 mod page;
 mod run;
 
-pub use assessment::Assessed;
+pub use assessment::{Assessed, only};
 pub use cohort::{Entry, cohort, cohort_table};
 pub use findings::Finding;
 pub use run::{counts, run};

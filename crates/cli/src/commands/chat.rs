@@ -31,16 +31,14 @@ pub struct Arguments {
 
 pub fn run(Arguments { case, questions, profile, variant, device }: Arguments, out: &mut impl Write) -> Result<()> {
     let store = super::history()?;
-    let has_model = |run: &Run| {
-        (profile.is_none() || run.profile == profile) && outputs(&store, run, TUNED, Some(&variant)).is_ok()
-    };
-    let run = store.runs().flatten().find(has_model).ok_or_else(|| {
+    let mut runs = store.runs().flatten().filter(|run| profile.is_none() || run.profile == profile);
+    let found = runs.find_map(|run| outputs(&store, &run, TUNED, Some(&variant)).ok().map(|tuned| (run, tuned)));
+    let (run, tuned) = found.ok_or_else(|| {
         let option = profile.as_ref().map(|profile| format!(" --profile {profile}")).unwrap_or_default();
         DefinitionError::new(format!("no run has tuned the model `{variant}`"))
             .hint(format!("pipeline run language{option}"))
     })?;
-    let (model, tuned) =
-        (outputs(&store, &run, "language.model", None)?, outputs(&store, &run, TUNED, Some(&variant))?);
+    let model = outputs(&store, &run, "language.model", None)?;
     let subject = vignette(&store, &run, &case)?.map_or_else(|| assessed(&store, &case), Ok)?;
     let mut conversation = Conversation::new(subject, [&model, &tuned], &device)?;
     let profile = run.profile.as_ref().map(|profile| format!(" of the {profile} profile")).unwrap_or_default();
@@ -80,7 +78,7 @@ fn vignette(store: &Store, run: &Run, name: &str) -> Result<Option<Subject>> {
 
 fn assessed(store: &Store, name: &str) -> Result<Subject> {
     let solved = crate::assessed::find(store, name)?.solved.map_err(|why| anyhow!("{name} has no stress: {why}"))?;
-    let known = aorta_assess::Facts::read(&*solved)?.swap_remove(0);
+    let known: aorta_assess::Facts = report::only(&*solved)?;
     let aorta_assess::Facts { diameter_mm, growth_mm_per_year, marfan, bicuspid, hypertension, pressure_mmhg, .. } =
         known;
     let facts =
@@ -92,9 +90,6 @@ fn assessed(store: &Store, name: &str) -> Result<Subject> {
 }
 
 fn outputs<'a>(store: &'a Store, run: &Run, stage: &str, case: Option<&str>) -> Result<Outputs<'a>> {
-    let results = StageResults::of(store, run, stage)?;
-    let found = results.iter().flat_map(StageResults::successes).flatten().find(|(own, ..)| *own == case);
-    Ok(found
-        .with_context(|| format!("run {} has no result of `{stage}`; `pipeline run language` makes one", run.id))?
-        .2)
+    let found = StageResults::of(store, run, stage)?.map_or(Ok(None), |results| results.outputs(case))?;
+    found.with_context(|| format!("run {} has no result of `{stage}`; `pipeline run language` makes one", run.id))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use stage::Artifacts;
-use store::{Digest, Manifest, Outcome, Run, Store};
+use store::{Digest, Manifest, ManifestTask, Outcome, Run, Store};
 use tables::{Column, Table, Value};
 
 use crate::artifacts::Stale;
@@ -33,11 +33,21 @@ impl<'a> StageResults<'a> {
 
     /// The case, result and outputs of each task that succeeded.
     pub fn successes(&self) -> impl Iterator<Item = Result<(Option<&str>, Digest, Outputs<'a>)>> {
-        self.manifest.tasks.iter().filter_map(|task| match self.store.outcome_of(task).transpose()? {
+        self.manifest.tasks.iter().filter_map(|task| self.success(task))
+    }
+
+    /// Of the task for `case`, or of the stage's only one, if it succeeded. No other task's record is read.
+    pub fn outputs(&self, case: Option<&str>) -> Result<Option<Outputs<'a>>> {
+        let task = self.manifest.tasks.iter().find(|task| task.case.as_deref() == case);
+        Ok(task.and_then(|task| self.success(task)).transpose()?.map(|(.., outputs)| outputs))
+    }
+
+    fn success<'t>(&self, task: &'t ManifestTask) -> Option<Result<(Option<&'t str>, Digest, Outputs<'a>)>> {
+        match self.store.outcome_of(task).transpose()? {
             Ok(record) if record.outcome != Outcome::Done => None,
             Ok(record) => Some(Ok((task.case.as_deref(), task.result?, Outputs::of(self.store, task.key?, record)))),
             Err(error) => Some(Err(error.into())),
-        })
+        }
     }
 
     pub fn table_names(&self) -> Result<Vec<String>> {

@@ -74,7 +74,7 @@ impl Staging {
         let Some(run) = runs.find(|run| profile.is_none() || run.profile.as_deref() == profile) else { return Ok(()) };
         let to = self.model_folder(run.profile.as_deref().unwrap_or("default"))?;
         let copied = StageResults::of(store, &run, MODEL)?
-            .and_then(|results| results.successes().next().map(|found| <dyn Artifacts>::copy_all(&found?.2, &to)));
+            .and_then(|results| results.outputs(None).transpose().map(|found| <dyn Artifacts>::copy_all(&found?, &to)));
         if let Err(error) = copied.context("its record is gone").flatten() {
             eprintln!("note: going on without a surrogate, because {MODEL} cannot be read: {error:#}");
             self.model = None;
