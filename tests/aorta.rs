@@ -27,7 +27,7 @@ fn the_paper_s_design_is_uncorrelated_and_split_by_diameter() {
     let columns: Vec<Vec<f64>> =
         table.columns()[2..13].iter().map(|column| column.numbers().unwrap()[..1247].to_vec()).collect();
     let pairs = (0..11).flat_map(|a| (0..a).map(move |b| (a, b)));
-    let largest = pairs.map(|(a, b)| sampling::correlation(&columns[a], &columns[b]).abs()).fold(0.0, f64::max);
+    let largest = pairs.map(|(a, b)| dense::correlation(&columns[a], &columns[b]).abs()).fold(0.0, f64::max);
     assert!(largest < 0.006, "{largest}");
     let splits: Vec<String> = table.column("split").unwrap().cells().map(|cell| cell.to_string()).collect();
     assert_eq!(

@@ -1,76 +1,24 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use aorta::{STANDARD_TABLES, Standard, Wall, grid, zone};
+use aorta::{STANDARD_TABLES, Standard, Wall, grid};
 use aorta_learn::{Aorta, Model, metrics};
-use aorta_sim::WallMesh;
+use aorta_sim::{Meshing, WallMesh};
 use mechanics::Solver;
 use rayon::prelude::*;
-use records::{Record, Schema, record};
+use records::{Record, Schema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use stage::{Diverged, Invalid, Kind, Needs, Reads, Task, Upstream, project_path};
+use stage::{Diverged, Invalid, Kind, Needs, Reads, Task, Upstream};
 
 use crate::held::Held;
-use crate::{Facts, Measurement, Patient, meshing, solve::solve};
+use crate::solve::solve;
+use crate::{Assessment, Facts, Measurement, Patient, Scenario, SurrogateError, ZoneStress};
 
 /// Beside the patient's own.
 const PRESSURES_MMHG: [f64; 7] = [80.0, 100.0, 120.0, 140.0, 160.0, 180.0, 200.0];
 /// Of the solves that give only the range, which is read to the nearest kPa.
 const RANGE_TOLERANCE: f64 = 1e-3;
-
-record! {
-    pub struct Assessment in "assessment" about "The guideline's finding, and the highest von Mises stress clear of the clamps with its range over what is unknown" {
-        diameter_mm: f64 => "mm",
-        guideline: String,
-        threshold_mm: f64 => "mm",
-        by_diameter: bool,
-        by_growth: bool,
-        pressure_mmhg: f64 => "mmHg",
-        peak_kpa: f64 => "kPa",
-        peak_low_kpa: f64 => "kPa",
-        peak_high_kpa: f64 => "kPa",
-        peak_zone: String,
-        mean_kpa: f64 => "kPa",
-        of_strength_percent: f64 => "%",
-        /// Scenarios that have no solution, and so are not in the range.
-        unsolved: usize,
-        surrogate_error_percent: Option<f64> => "%",
-    }
-}
-
-record! {
-    pub struct Scenario in "range" about "The peak stress at the patient's pressure, for thin and thick walls of soft and stiff tissue" {
-        thickness_mm: f64 => "mm",
-        mu_kpa: f64 => "kPa",
-        k1_kpa: f64 => "kPa",
-        k2: f64 => "1",
-        kappa: f64 => "1",
-        peak_kpa: Option<f64> => "kPa",
-        /// Why there is none.
-        note: String,
-    }
-}
-
-record! {
-    pub struct ZoneStress in "zones" about "Von Mises stress in each zone, clear of the clamps" {
-        pressure_mmhg: f64 => "mmHg",
-        zone: String,
-        mean_kpa: f64 => "kPa",
-        peak_kpa: f64 => "kPa",
-    }
-}
-
-record! {
-    pub struct SurrogateError in "surrogate" about "The surrogate against the finite elements. `outside` lists the traits in which the case lies outside its training" {
-        pressure_mmhg: f64 => "mmHg",
-        peak_kpa: f64 => "kPa",
-        surrogate_peak_kpa: f64 => "kPa",
-        peak_error_percent: f64 => "%",
-        rel_mae_percent: f64 => "%",
-        outside: String,
-    }
-}
 
 /// Solves each row's measured wall, and applies a guideline. It also writes the tables of `aorta-standardize`.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -86,37 +34,25 @@ pub struct Assess {
 }
 
 fn elements() -> u32 {
-    2304
+    Meshing::default().elements
 }
 
 impl Kind for Assess {
     const NAME: &str = "aorta-assess";
-    const TABLES: &[&Schema] = &[
-        &Assessment::SCHEMA,
-        &Facts::SCHEMA,
-        &Scenario::SCHEMA,
-        &ZoneStress::SCHEMA,
-        &SurrogateError::SCHEMA,
-        STANDARD_TABLES[0],
-        STANDARD_TABLES[1],
-        STANDARD_TABLES[2],
-        STANDARD_TABLES[3],
-        STANDARD_TABLES[4],
-        STANDARD_TABLES[5],
+    const TABLES: &[&Schema] = records::schemas![
+        &[&Assessment::SCHEMA, &Facts::SCHEMA, &Scenario::SCHEMA, &ZoneStress::SCHEMA, &SurrogateError::SCHEMA],
+        STANDARD_TABLES,
     ];
 
     fn needs(&self, project: &Path) -> Result<Needs, Invalid> {
-        let model =
-            self.model.as_deref().map(project_path).transpose().map_err(|message| Invalid::new("model", message))?;
         let mut needs = Needs {
             inputs: vec![self.measure.input("measure", Reads::One)],
-            files: model.map(|folder| ("model", folder)).into_iter().collect(),
-            tools: meshing::mesher(self.elements).needs(project)?.tools,
+            files: self.model.iter().map(|folder| Needs::file("model", folder)).collect::<Result<_, _>>()?,
+            tools: self.meshing().needs(project)?.tools,
             memory_mb: 300 + u64::from(self.elements) / 10,
             ..Needs::default()
         };
-        let columns = Patient::SCHEMA.columns.iter().map(|column| column.name);
-        needs.read_columns("for_each", columns.skip_while(|name| *name != "pressure_mmhg"));
+        needs.read_columns("for_each", Patient::SCHEMA.names().into_iter().skip_while(|name| *name != "pressure_mmhg"));
         Ok(needs)
     }
 
@@ -126,7 +62,7 @@ impl Kind for Assess {
         if let Some(refusal) = found.refusal {
             return Err(Diverged(refusal).into());
         }
-        let wall = Wall::from_table(&measured.table(Wall::SCHEMA.name)?)?;
+        let wall = Wall::read(measured)?;
         let diameter_mm = found.diameter_mm.into_iter().chain(found.root_diameter_mm).fold(f64::NAN, f64::max);
         let mut scenarios = vec![];
         for (thickness, material) in [(1, 1), (0, 0), (0, 2), (2, 0), (2, 2)] {
@@ -140,8 +76,8 @@ impl Kind for Assess {
         pressures.sort_by(f64::total_cmp);
         pressures.dedup();
 
-        let (straight, model) = rayon::join(|| meshing::straight(task, self.elements, &wall), || self.model(task));
-        let case = Case { task, wall, straight: straight?, model: model? };
+        let (meshed, model) = rayon::join(|| self.meshing().mesh(task, wall), || self.model(task));
+        let case = Case { task, meshed: meshed?, model: model? };
         let (own, others): (_, Vec<_>) = rayon::join(
             || case.solve(facts, &pressures),
             || scenarios[1..].par_iter().with_max_len(1).map(|facts| case.peak_kpa(facts)).collect(),
@@ -184,6 +120,10 @@ impl Kind for Assess {
 }
 
 impl Assess {
+    fn meshing(&self) -> Meshing {
+        Meshing { elements: self.elements, ..Meshing::default() }
+    }
+
     fn model(&self, task: &dyn Task) -> Result<Option<Model>> {
         let Some(folder) = &self.model else { return Ok(None) };
         let file = |name: &str| Ok((name.rsplit('/').next().unwrap_or(name).to_owned(), task.files().read(name)?));
@@ -195,14 +135,25 @@ impl Assess {
 /// What the scenarios of one patient share.
 struct Case<'a> {
     task: &'a dyn Task,
-    wall: Wall,
-    straight: WallMesh,
+    meshed: WallMesh,
     model: Option<Model>,
 }
 
 impl Case<'_> {
+    fn of_thickness(&self, thickness_mm: f64) -> Result<WallMesh> {
+        let mut wall = self.meshed.wall.clone();
+        wall.thickness_mm = thickness_mm;
+        let (meshed, least) = (self.meshed.moved_into(wall), Meshing::default().min_quality);
+        let Some(worst) = meshed.qualities().iter().position(|quality| !(least..).contains(quality)) else {
+            return Ok(meshed);
+        };
+        let along = 100.0 * meshed.centres()[worst].along;
+        let cause = format!("a wall of {thickness_mm} mm folds into itself {along:.0}% of the way along the segment");
+        Err(Diverged(format!("{cause}; move the ends clear of that bend")).into())
+    }
+
     fn solve(&self, facts: &Facts, pressures_mmhg: &[f64]) -> Result<Standard> {
-        let (meshed, tissue) = (meshing::bent(&self.straight, &self.wall, facts.thickness_mm)?, facts.tissue()?);
+        let (meshed, tissue) = (self.of_thickness(facts.thickness_mm)?, facts.tissue()?);
         let guess = self.model.as_ref().and_then(|model| {
             let aorta = Aorta::new(meshed.wall.clone(), tissue);
             model.predict(&aorta, &aorta.loading(pressures_mmhg[0])).fields
@@ -212,8 +163,7 @@ impl Case<'_> {
 
     /// From the imaged shape, which for one pressure is a cheaper start than a prediction's noise.
     fn peak_kpa(&self, facts: &Facts) -> Result<f64> {
-        let (meshed, still) =
-            (meshing::bent(&self.straight, &self.wall, facts.thickness_mm)?, vec![[0.0; 9]; grid::POINTS]);
+        let (meshed, still) = (self.of_thickness(facts.thickness_mm)?, vec![[0.0; 9]; grid::POINTS]);
         let solved = solve(self.task, &meshed, facts.tissue()?, &[facts.pressure_mmhg], RANGE_TOLERANCE, Some(still))?;
         Ok(grid::peak(&metrics::von_mises(&solved.fields[0])))
     }
@@ -235,29 +185,5 @@ impl Case<'_> {
             }
         };
         solved.pressures_mmhg.iter().zip(stresses).map(error).collect()
-    }
-}
-
-impl Scenario {
-    /// Only a divergence leaves it without a peak. Any other error ends the task.
-    fn of((facts, peak): (&Facts, Result<f64>)) -> Result<Self> {
-        let &Facts { thickness_mm, mu_kpa, k1_kpa, k2, kappa, .. } = facts;
-        let (peak_kpa, note) = match peak {
-            Ok(peak) => (Some(peak), String::new()),
-            Err(error) => (None, error.downcast::<Diverged>()?.0),
-        };
-        Ok(Self { thickness_mm, mu_kpa, k1_kpa, k2, kappa, peak_kpa, note })
-    }
-}
-
-impl ZoneStress {
-    fn all(pressure_mmhg: f64, stress: &[f64]) -> [Self; zone::NAMES.len()] {
-        std::array::from_fn(|zone| {
-            let counts =
-                |point: &usize| zone::holds(zone, grid::place(*point)) && grid::clear_of_clamps(grid::place(*point));
-            let own: Vec<f64> = (0..grid::POINTS).filter(counts).map(|point| stress[point]).collect();
-            let (mean_kpa, peak_kpa) = (dense::mean(&own), own.into_iter().fold(f64::MIN, f64::max));
-            Self { pressure_mmhg, zone: zone::NAMES[zone].into(), mean_kpa, peak_kpa }
-        })
     }
 }

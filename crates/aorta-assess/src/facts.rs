@@ -16,9 +16,6 @@ const K2: [f64; 3] = [2.0, 10.0, 18.0];
 const KAPPA: [f64; 3] = [0.322, 0.28, 0.237];
 /// Of an aneurysm's wall, as Vorp measured it.
 const STRENGTH_KPA: f64 = 1180.0;
-/// As in the study.
-const BULK_KPA: f64 = 1e4;
-const FIBRE_ANGLE_DEG: f64 = 40.0;
 
 record! {
     #[derive(Clone, PartialEq)]
@@ -62,14 +59,14 @@ impl Facts {
             bicuspid: or!(bicuspid, false),
             hypertension: or!(hypertension, false),
             pressure_mmhg: or!(pressure_mmhg, if patient.hypertension == Some(true) { 160.0 } else { 120.0 }),
-            imaging_mmhg: or!(imaging_mmhg, 80.0),
+            imaging_mmhg: or!(imaging_mmhg, Tissue::IMAGING_MMHG),
             thickness_mm: or!(thickness_mm, THICKNESS_MM[thickness]),
             mu_kpa: or!(mu_kpa, MU_KPA[material]),
             k1_kpa: or!(k1_kpa, K1_KPA[material]),
             k2: or!(k2, K2[material]),
             kappa: or!(kappa, KAPPA[material]),
-            fibre_angle_deg: FIBRE_ANGLE_DEG,
-            bulk_kpa: BULK_KPA,
+            fibre_angle_deg: Tissue::FIBRE_ANGLE_DEG,
+            bulk_kpa: 1000.0 * Tissue::BULK_MPA,
             strength_kpa: or!(strength_kpa, STRENGTH_KPA),
             assumed: assumed.join(" "),
         }

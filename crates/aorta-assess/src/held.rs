@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use stage::Artifacts;
 
-#[derive(Default)]
 pub struct Held(pub Vec<(String, Bytes)>);
 
 impl Artifacts for Held {

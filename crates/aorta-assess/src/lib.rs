@@ -2,13 +2,14 @@
 
 mod assess;
 mod facts;
+mod findings;
 mod held;
 mod measure;
-mod meshing;
 mod patients;
 mod solve;
 
-pub use assess::{Assess, Assessment, Scenario, SurrogateError, ZoneStress};
+pub use assess::Assess;
 pub use facts::Facts;
+pub use findings::{Assessment, Scenario, SurrogateError, ZoneStress};
 pub use measure::{Corner, Face, Measure, Measurement, Station, lumen_stl};
 pub use patients::{Patient, Patients};

@@ -1,7 +1,7 @@
 use std::f64::consts::TAU;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use aorta::{Place, Wall};
 use aorta_anatomy::{Anatomy, Fit};
 use records::{Record, Schema, record};
@@ -74,7 +74,7 @@ impl Kind for Measure {
     }
 
     fn row_files(&self, row: &Row) -> Result<Vec<String>> {
-        Ok(vec![project_path(&Patient::from_row(row)?.file).map_err(|message| anyhow!(message))?])
+        Ok(vec![project_path(&Patient::from_row(row)?.file)?])
     }
 
     /// Once there is a centreline, a refusal is part of the result, so that a report can show where to move the ends.
@@ -107,7 +107,7 @@ impl Kind for Measure {
         let faces =
             triangles.iter().map(|triangle| triangle.map(|corner| corner as usize)).map(|[a, b, c]| Face { a, b, c });
         Face::write(task, &faces.collect::<Vec<_>>())?;
-        wall.iter().try_for_each(|wall| task.write_table(Wall::SCHEMA.name, &wall.table()?))
+        wall.iter().try_for_each(|wall| wall.write(task))
     }
 }
 
@@ -135,7 +135,7 @@ impl Measurement {
 /// The lumen of a task's `wall`, open at both ends, in 51,200 triangles.
 pub fn lumen_stl(outputs: &dyn Artifacts) -> Result<Vec<u8>> {
     const CELLS: u32 = 160;
-    let wall = Wall::from_table(&outputs.table(Wall::SCHEMA.name)?)?;
+    let wall = Wall::read(outputs)?;
     let share = |step: u32| f64::from(step) / f64::from(CELLS);
     let point =
         |index| wall.point(Place { around: TAU * share(index % CELLS), along: share(index / CELLS), through: 0.0 });

@@ -71,12 +71,11 @@ impl Kind for Patients {
     const TABLES: &[&Schema] = &[&Patient::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        let file = project_path(&self.file).map_err(|message| Invalid::new("file", message))?;
-        Ok(Needs { files: vec![("file", file)], instant: true, ..Needs::default() })
+        Ok(Needs { files: vec![Needs::file("file", &self.file)?], instant: true, ..Needs::default() })
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let file = project_path(&self.file).map_err(anyhow::Error::msg)?;
+        let file = project_path(&self.file)?;
         Patient::write(task, &Patient::list(&file, task.files().read(&file)?, &Row::default())?)
     }
 }

@@ -5,25 +5,21 @@ use aorta::{Shape, Tissue, grid};
 use aorta_learn::{Aorta, Model};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use records::{Record, Schema, Value, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stage::{Invalid, Kind, Needs, Reads, Row, Task, Upstream};
-use tables::{Schema, Type, Value};
 
 use crate::predict::Given;
-use crate::rows::{self, row};
 
-const SHAPLEY: Schema = Schema {
-    name: "shapley",
-    about: "Shapley values of the model's peak stress over test cases, against training cases, by sampled orders. \
-            `direction` is the rank correlation of an input with its value",
-    columns: &[
-        Type::Text.column("input", ""),
-        Type::Float64.column("mean_abs_kpa", "kPa"),
-        Type::Float64.column("share_percent", "%"),
-        Type::Float64.column("direction", "1"),
-    ],
-};
+record! {
+    struct Share in "shapley" about "Shapley values of the model's peak stress over test cases, against training cases, by sampled orders. `direction` is the rank correlation of an input with its value" {
+        input: String,
+        mean_abs_kpa: f64 => "kPa",
+        share_percent: f64 => "%",
+        direction: f64 => "1",
+    }
+}
 
 /// Attributes a model's peak stress to the parameters of shape and material, and to the pressure.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -41,16 +37,17 @@ pub struct Attribution {
     pressures_mmhg: [f64; 2],
     #[serde(default)]
     given: Given,
+    /// Of the random numbers.
     #[serde(default)]
     seed: u64,
 }
 
 impl Kind for Attribution {
     const NAME: &str = "aorta-shapley";
-    const TABLES: &[&Schema] = &[&SHAPLEY];
+    const TABLES: &[&Schema] = &[&Share::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        crate::predict::check_pressures(&self.pressures_mmhg)?;
+        aorta::check_pressures(&self.pressures_mmhg)?;
         Invalid::unless(self.explained > 0, "explained", "above 0")?;
         Invalid::unless(self.orders > 0, "orders", "above 0")?;
         let inputs = vec![self.cases.input("cases", Reads::One), self.model.input("model", Reads::One)];
@@ -82,7 +79,7 @@ impl Kind for Attribution {
         // Most steps change no parameter of the shape, and some nothing at all.
         let mut last: Option<(Vec<f64>, Aorta, f64)> = None;
         let mut peak = |x: &[f64]| -> Result<f64> {
-            ensure!(!task.cancelled(), "it was stopped");
+            task.proceed()?;
             let row =
                 Row(names.iter().zip(x).map(|(name, value)| ((*name).to_owned(), Value::Float(*value))).collect());
             let aorta = match last.take_if(|(before, ..)| before != x) {
@@ -106,9 +103,14 @@ impl Kind for Attribution {
         let total: f64 = (0..names.len()).map(size).sum();
         let describe = |input: usize| {
             let direction = statistics::rank_correlation(&column(&points, input), &column(&values, input));
-            row![names[input], size(input), 100.0 * size(input) / total, direction]
+            Share {
+                input: names[input].into(),
+                mean_abs_kpa: size(input),
+                share_percent: 100.0 * size(input) / total,
+                direction,
+            }
         };
         let varied: Vec<_> = (0..names.len()).filter(|&input| size(input) > 0.0).map(describe).collect();
-        task.write_table(SHAPLEY.name, &rows::table(&SHAPLEY, &varied)?)
+        Share::write(task, &varied)
     }
 }

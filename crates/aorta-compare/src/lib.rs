@@ -4,7 +4,7 @@ mod attribution;
 mod evaluate;
 mod first_guess;
 mod predict;
-mod rows;
+mod refinement;
 mod summaries;
 mod variants;
 
@@ -12,5 +12,6 @@ pub use attribution::Attribution;
 pub use evaluate::Evaluate;
 pub use first_guess::FirstGuess;
 pub use predict::Predict;
+pub use refinement::Refinement;
 pub use summaries::Tabulate;
 pub use variants::Variants;

@@ -3,24 +3,20 @@ use std::path::Path;
 use anyhow::Result;
 use aorta::{Course, Shape, Standard, Tissue, grid};
 use aorta_learn::{Aorta, Model};
+use records::{Record, Schema, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stage::{Invalid, Kind, Needs, Reads, Row, Task, Upstream};
-use tables::{Schema, Type};
 
-use crate::rows::{self, row};
-
-const PREDICTION: Schema = Schema {
-    name: "prediction",
-    about: "`outside` lists the traits in which the case lies outside the training range; the error estimate holds only where it is empty",
-    columns: &[
-        Type::Float64.column("pressure_mmhg", "mmHg"),
-        Type::Float64.column("mean_von_mises_kpa", "kPa"),
-        Type::Float64.column("peak_von_mises_kpa", "kPa"),
-        Type::Float64.column("estimated_error_percent", "%"),
-        Type::Text.column("outside", ""),
-    ],
-};
+record! {
+    struct Predicted in "prediction" about "`outside` lists the traits in which the case lies outside the training range; the error estimate holds only where it is empty" {
+        pressure_mmhg: f64 => "mmHg",
+        mean_von_mises_kpa: f64 => "kPa",
+        peak_von_mises_kpa: f64 => "kPa",
+        estimated_error_percent: Option<f64> => "%",
+        outside: String,
+    }
+}
 
 /// Predicts the wall of each row, which has the columns of `aorta-cases`, with no mesh and no solve.
 /// After `prediction` it writes the tables of `aorta-standardize`.
@@ -29,6 +25,7 @@ const PREDICTION: Schema = Schema {
 pub struct Predict {
     /// An `aorta-train` stage.
     model: Upstream,
+    /// Rising.
     pressures_mmhg: Vec<f64>,
     #[serde(default)]
     given: Given,
@@ -38,9 +35,13 @@ pub struct Predict {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Given {
+    /// How far the axis turns in its plane.
     bend_deg: f64,
+    /// How far it leaves that plane.
     out_of_plane_deg: f64,
+    /// From the hoop direction.
     fibre_angle_deg: f64,
+    /// The tissue's bulk modulus.
     bulk_mpa: f64,
     /// The pressure that the given shape already bears.
     reference_mmhg: f64,
@@ -48,7 +49,14 @@ pub struct Given {
 
 impl Default for Given {
     fn default() -> Self {
-        Self { bend_deg: 60.0, out_of_plane_deg: 15.0, fibre_angle_deg: 40.0, bulk_mpa: 10.0, reference_mmhg: 80.0 }
+        let Course { bend_deg, out_of_plane_deg } = Course::default();
+        Self {
+            bend_deg,
+            out_of_plane_deg,
+            fibre_angle_deg: Tissue::FIBRE_ANGLE_DEG,
+            bulk_mpa: Tissue::BULK_MPA,
+            reference_mmhg: Tissue::IMAGING_MMHG,
+        }
     }
 }
 
@@ -63,17 +71,12 @@ impl Given {
     }
 }
 
-pub fn check_pressures(pressures: &[f64]) -> Result<(), Invalid> {
-    let rising = pressures.is_sorted_by(|a, b| a < b) && pressures.first().is_some_and(|&lowest| lowest > 0.0);
-    Invalid::unless(rising, "pressures_mmhg", "rising pressures above 0")
-}
-
 impl Kind for Predict {
     const NAME: &str = "aorta-predict";
-    const TABLES: &[&Schema] = &[&PREDICTION];
+    const TABLES: &[&Schema] = records::schemas![&[&Predicted::SCHEMA], aorta::STANDARD_TABLES];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        check_pressures(&self.pressures_mmhg)?;
+        aorta::check_pressures(&self.pressures_mmhg)?;
         let mut needs =
             Needs { inputs: vec![self.model.input("model", Reads::One)], memory_mb: 100, ..Needs::default() };
         needs.read_columns("for_each", Shape::COLUMNS.into_iter().chain(Tissue::COLUMNS));
@@ -83,19 +86,18 @@ impl Kind for Predict {
     fn run(&self, task: &dyn Task) -> Result<()> {
         let (model, aorta) = (Model::load(task.input("model")?, task.device())?, self.given.aorta(task.row())?);
         let (mut summary, mut fields) = (vec![], vec![]);
-        for &pressure in &self.pressures_mmhg {
-            let (found, outside) =
-                (model.predict(&aorta, &aorta.loading(pressure)), model.ranges.outside(&aorta, pressure).join(" "));
-            summary.push(row![
-                pressure,
-                dense::mean(&found.von_mises),
-                grid::peak(&found.von_mises),
-                found.error_pct(),
-                &*outside
-            ]);
+        for &pressure_mmhg in &self.pressures_mmhg {
+            let found = model.predict(&aorta, &aorta.loading(pressure_mmhg));
+            summary.push(Predicted {
+                pressure_mmhg,
+                mean_von_mises_kpa: dense::mean(&found.von_mises),
+                peak_von_mises_kpa: grid::peak(&found.von_mises),
+                estimated_error_percent: found.error_pct(),
+                outside: model.ranges.outside(&aorta, pressure_mmhg).join(" "),
+            });
             fields.extend(found.fields);
         }
-        task.write_table(PREDICTION.name, &rows::table(&PREDICTION, &summary)?)?;
+        Predicted::write(task, &summary)?;
         if fields.is_empty() {
             return Ok(());
         }

@@ -3,25 +3,21 @@ use std::path::Path;
 
 use anyhow::Result;
 use aorta_learn::{Recipe, merge};
+use records::{Record, Schema, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use stage::{Invalid, Kind, Needs, Task};
-use tables::{Schema, Type};
 
-use crate::rows::{self, row};
-
-const VARIANTS: Schema = Schema {
-    name: "variants",
-    about: "One row for each variant and seed, the longest training first. `settings` is JSON",
-    columns: &[
-        Type::Text.column("case", ""),
-        Type::Text.column("variant", ""),
-        Type::Text.column("group", ""),
-        Type::Text.column("like", ""),
-        Type::Text.column("settings", ""),
-    ],
-};
+record! {
+    struct Training in "variants" about "One row for each variant and seed, the longest training first. `settings` is JSON" {
+        case: String,
+        variant: String,
+        group: String,
+        like: Option<String>,
+        settings: String,
+    }
+}
 
 /// The surrogates to compare, for an `aorta-train` stage to run over.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -88,7 +84,7 @@ impl Variants {
 
 impl Kind for Variants {
     const NAME: &str = "aorta-variants";
-    const TABLES: &[&Schema] = &[&VARIANTS];
+    const TABLES: &[&Schema] = &[&Training::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         for (name, variant) in &self.rows {
@@ -99,8 +95,7 @@ impl Kind for Variants {
                 "rising",
             )?;
         }
-        let provides = Some(VARIANTS.columns.iter().map(|column| column.name.to_owned()).collect());
-        Ok(Needs { provides, instant: true, ..Needs::default() })
+        Ok(Needs::design(&Training::SCHEMA))
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
@@ -109,15 +104,17 @@ impl Kind for Variants {
             let (mut settings, recipe) = self.settings(name).map_err(|invalid| anyhow::anyhow!(invalid.message))?;
             for &seed in variant.seeds.as_ref().unwrap_or(&self.seeds) {
                 settings["seed"] = seed.into();
-                let (case, group) = (format!("{name}-{seed}"), serde_json::to_value(variant.group)?);
-                let cells = row![&*case, &**name, group.as_str(), variant.like.as_deref(), &*settings.to_string()];
-                all.push((recipe.work() * f64::from(recipe.steps), cells));
+                let training = Training {
+                    case: format!("{name}-{seed}"),
+                    variant: name.clone(),
+                    group: serde_json::from_value(serde_json::to_value(variant.group)?)?,
+                    like: variant.like.clone(),
+                    settings: settings.to_string(),
+                };
+                all.push((recipe.work() * f64::from(recipe.steps), training));
             }
         }
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
-        task.write_table(
-            VARIANTS.name,
-            &rows::table(&VARIANTS, &all.into_iter().map(|(_, cells)| cells).collect::<Vec<_>>())?,
-        )
+        Training::write(task, &Vec::from_iter(all.into_iter().map(|(_, training)| training)))
     }
 }

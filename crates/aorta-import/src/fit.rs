@@ -1,7 +1,6 @@
 //! A smooth [`Wall`] through a meshed tube.
 
 use std::collections::BTreeSet;
-use std::f64::consts::TAU;
 
 use anyhow::{Result, ensure};
 use aorta::{Place, Wall};
@@ -79,7 +78,7 @@ impl Fitted {
             error <= FIT_LIMIT_MM,
             "a smooth tube misses its lumen by {error:.2} mm RMS, more than {FIT_LIMIT_MM}; check `length_unit`"
         );
-        let spread = (dot(&depths, &depths) / depths.len() as f64 / thickness.powi(2) - 1.0).max(0.0).sqrt();
+        let spread = dense::spread(&depths) / thickness.abs();
         ensure!(
             spread <= THICKNESS_SPREAD_LIMIT,
             "its thickness varies by {:.0}%, and the study's walls are even",
@@ -90,8 +89,7 @@ impl Fitted {
             100.0 * spread
         );
         fitted.wall.thickness_mm = thickness;
-        fitted.cell_mm =
-            (2.0 * TAU * fitted.wall.mean_radius() * fitted.wall.length() / tube.lumen.len() as f64).sqrt();
+        fitted.cell_mm = fitted.wall.cell_mm(tube.lumen.len());
         Ok(fitted)
     }
 

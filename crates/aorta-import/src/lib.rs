@@ -35,19 +35,23 @@ const CHECK: Schema = Schema {
 pub struct Import {
     /// It may hold `{{ column }}`.
     file: String,
+    /// Of the file's mesh and displacement.
     length_unit: LengthUnit,
+    /// Of the file's stress.
     stress_unit: StressUnit,
     /// The pressure that the undeformed mesh already bears: 0 unless the model was prestrained.
     reference_mmhg: f64,
     /// From the hoop direction.
     fibre_angle_deg: f64,
+    /// The tissue's bulk modulus.
     bulk_mpa: f64,
     /// The column with the time of the state to take from a plot file. The default is the last state.
     time_column: Option<String>,
     /// The column with the mean von Mises stress that the source's authors published, in kPa.
     published_column: Option<String>,
-    /// The names of the two variables, if they are not `displacement` and `stress`.
+    /// The name of that variable, if it is not `displacement`.
     displacement: Option<String>,
+    /// The name of the Cauchy stress, if it is not `stress`.
     stress: Option<String>,
     /// A case is left out if a figure of its stress moves by more than this.
     #[serde(default = "tolerance_pct")]
@@ -77,15 +81,7 @@ fn tolerance_pct() -> f64 {
 
 impl Kind for Import {
     const NAME: &str = "aorta-import";
-    const TABLES: &[&Schema] = &[
-        &CHECK,
-        STANDARD_TABLES[0],
-        STANDARD_TABLES[1],
-        STANDARD_TABLES[2],
-        STANDARD_TABLES[3],
-        STANDARD_TABLES[4],
-        STANDARD_TABLES[5],
-    ];
+    const TABLES: &[&Schema] = tables::schemas![&[&CHECK], STANDARD_TABLES];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         Invalid::unless(self.reference_mmhg >= 0.0, "reference_mmhg", "0 or more")?;

@@ -1,6 +1,6 @@
 //! Solved cases, ready for a network.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use aorta::Standard;
 use aorta::grid::Values;
 use rand::Rng;
@@ -42,12 +42,9 @@ pub fn of_split<'a>(
     split: Option<&'a str>,
     wanted: &'a dyn Fn(f64) -> bool,
 ) -> Result<impl Iterator<Item = Result<Case>> + 'a> {
-    let splits = split.map(|_| gathered.rows.column("split")).transpose()?;
-    let chosen = gathered
-        .successes()
-        .filter(move |(row, _)| splits.is_none_or(|splits| Some(&*splits.cell(*row).to_string()) == split));
-    Ok(chosen.map(|(row, outputs)| {
-        ensure!(!task.cancelled(), "it was stopped");
+    let chosen = split.map_or_else(|| Ok(gathered.successes().collect()), |split| gathered.of_split(split))?;
+    Ok(chosen.into_iter().map(|(row, outputs)| {
+        task.proceed()?;
         Case::read(gathered.cases[row].label, outputs, wanted)
     }))
 }
@@ -84,6 +81,6 @@ pub mod tests {
     pub fn aneurysm() -> Wall {
         let values = [55.0, 85.0, 0.3, 2.0, 0.8, 0.2, 0.4, 40.0, 0.45].map(tables::Value::Float);
         let row = stage::Row(Shape::COLUMNS.map(str::to_owned).into_iter().zip(values).collect());
-        Shape::from_row(&row).unwrap().wall(Course { bend_deg: 60.0, out_of_plane_deg: 15.0 })
+        Shape::from_row(&row).unwrap().wall(Course::default())
     }
 }

@@ -4,7 +4,9 @@
 use std::array::from_fn;
 use std::sync::OnceLock;
 
+use anyhow::Result;
 use aorta::{Place, Tissue, Wall, grid, harmonics};
+use stage::Artifacts;
 
 /// Slenderness, length, and the bend of each half.
 pub const SIZES: usize = 4;
@@ -49,6 +51,11 @@ impl Aorta {
     pub fn new(wall: Wall, tissue: Tissue) -> Self {
         let harmonics = harmonics::encode(&wall).coefficients;
         Self::with_harmonics(wall, tissue, &harmonics)
+    }
+
+    /// From the outputs of a task that wrote its wall and tissue.
+    pub fn read(outputs: &dyn Artifacts) -> Result<Self> {
+        Ok(Self::new(Wall::read(outputs)?, Tissue::read(outputs)?))
     }
 
     pub fn with_harmonics(wall: Wall, tissue: Tissue, harmonics: &[f64]) -> Self {

@@ -159,9 +159,7 @@ fn embedding(inputs: &[Vec<f64>], scores: &[Vec<f64>]) -> Result<Vec<Vec<f64>>> 
     let mut axes: Vec<Vec<f64>> = components(&shapes, SHAPE_COMPONENTS)?.into_iter().skip(1).chain(others).collect();
     let standardise = |axis: &mut Vec<f64>| {
         let values: Vec<f64> = inputs.iter().map(|input| dot(axis, input)).collect();
-        let mean = dense::mean(&values);
-        let spread =
-            dense::mean(&values.iter().map(|value| (value - mean).powi(2)).collect::<Vec<_>>()).sqrt().max(1e-3);
+        let (mean, spread) = (dense::mean(&values), dense::spread(&values).max(1e-3));
         axis.iter_mut().for_each(|entry| *entry /= spread);
         values.into_iter().map(|value| (value - mean) / spread).collect::<Vec<_>>()
     };

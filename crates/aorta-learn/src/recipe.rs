@@ -19,13 +19,17 @@ pub struct Recipe {
     pub imported: Option<Upstream>,
     /// With `for_each` on an `aorta-variants` stage, `"settings"`: the column whose settings override these.
     pub variant: Option<String>,
+    /// The kind of surrogate.
     pub method: Method,
+    /// Of the optimiser.
     pub steps: u32,
     /// Of the hidden layers. For `unet` the channels of its first level, and for `pca` its components.
     pub width: u16,
     /// Hidden layers. For `unet`, levels.
     pub depth: u8,
+    /// At its highest, between a short warm-up and a cosine decay.
     pub learning_rate: f64,
+    /// AdamW's.
     pub weight_decay: f64,
     /// In each step: columns of the grid, single points for `displacement`, and whole fields for `unet`. For `pca`, fields in all.
     pub data_points: u16,
@@ -36,6 +40,7 @@ pub struct Recipe {
     pub paper: Paper,
     /// Pressures that training leaves out.
     pub held_out_mmhg: Vec<f64>,
+    /// Of the first weights and the batches.
     pub seed: u64,
 }
 
@@ -59,6 +64,7 @@ pub enum Method {
 pub struct Weights {
     /// The data on displacement.
     pub displacement: f64,
+    /// The divergence of stress inside the wall.
     pub equilibrium: f64,
     /// Pressure on the lumen, and none on the outer surface.
     pub traction: f64,
@@ -70,6 +76,7 @@ pub struct Weights {
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Paper {
+    /// From strain to stress.
     pub law: Law,
     /// σ of the random Fourier features of the position. At 0 there are none.
     pub fourier_scale: f64,

@@ -38,6 +38,7 @@ pub struct Maps {
     /// Those of its variants to map, each with its first seed.
     #[serde(default)]
     variants: Vec<String>,
+    /// One to six.
     diameters_mm: Vec<f64>,
     /// One of those that were solved.
     pressure_mmhg: f64,
@@ -65,13 +66,12 @@ impl Kind for Maps {
             }
         }
         let fields = task.gathered("fields")?;
-        let (splits, diameters) = (cells::<String>(fields.rows, "split")?, cells::<f64>(fields.rows, "diameter_mm")?);
+        let (tests, diameters) = (fields.of_split("test")?, fields.rows.column("diameter_mm")?.numbers()?);
         let (mut points, mut chosen, pressure_mmhg) = (vec![], vec![], self.pressure_mmhg);
         for wanted in &self.diameters_mm {
-            let tests = fields.successes().filter(|(row, _)| splits[*row] == "test");
             let nearest =
-                tests.min_by(|a, b| (diameters[a.0] - wanted).abs().total_cmp(&(diameters[b.0] - wanted).abs()));
-            let (row, outputs) = nearest.context("no case is in the `test` split")?;
+                tests.iter().min_by(|a, b| (diameters[a.0] - wanted).abs().total_cmp(&(diameters[b.0] - wanted).abs()));
+            let &(row, outputs) = nearest.context("no case is in the `test` split")?;
             if chosen.contains(&row) {
                 continue;
             }

@@ -35,12 +35,15 @@ const CASES: Schema = Schema {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cases {
+    /// To grow the design and keep its cases, list each size that it has had.
     samples: Samples,
     /// Shapes with a large bulge, off the outer curve and nearer the valve.
     #[serde(default)]
     bicuspid: u16,
+    /// Of the random numbers.
     #[serde(default)]
     seed: u64,
+    /// Each is `[low, high]`.
     #[serde(default)]
     ranges: Ranges,
 }
@@ -49,16 +52,27 @@ pub struct Cases {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Ranges {
+    /// The lumen's longest chord.
     diameter_mm: [f64; 2],
+    /// Along the axis.
     length_mm: [f64; 2],
+    /// Of the elliptic cross-section.
     eccentricity: [f64; 2],
+    /// Of the wall.
     thickness_mm: [f64; 2],
+    /// The radius at the ends over that in the middle.
     stj_ratio: [f64; 2],
+    /// How far the curvature at the far end lies above its mean.
     curvature_asymmetry: [f64; 2],
+    /// The HGO law's shear modulus.
     mu_kpa: [f64; 2],
+    /// Its fibres' stiffness.
     k1_kpa: [f64; 2],
+    /// Their stiffening.
     k2: [f64; 2],
+    /// Their dispersion.
     kappa: [f64; 2],
+    /// The bulge's height over a quarter of the diameter.
     bulge: [f64; 2],
 }
 
@@ -120,11 +134,7 @@ impl Kind for Cases {
         for ([low, high], column) in self.ranges(false).into_iter().zip(&CASES.columns[2..]) {
             Invalid::unless(low <= high, &format!("ranges.{}", column.name), "[low, high]")?;
         }
-        Ok(Needs {
-            provides: Some(CASES.columns.iter().map(|column| column.name.to_owned()).collect()),
-            instant: true,
-            ..Needs::default()
-        })
+        Ok(Needs::design(&CASES))
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {

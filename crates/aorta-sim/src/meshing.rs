@@ -3,8 +3,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use aorta::{Course, Place, Shape, Wall};
-use mechanics::{TET10_EDGES, element_quality};
-use mesh::Mesh;
+use mechanics::TET10_EDGES;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stage::{Diverged, Invalid, Kind, Needs, Task};
@@ -33,19 +32,21 @@ const QUALITY: Schema = Schema {
 #[serde(deny_unknown_fields, default)]
 pub struct Meshing {
     /// About how many tetrahedra.
-    elements: u32,
+    pub elements: u32,
     /// Through the wall.
-    layers: u32,
+    pub layers: u32,
     /// How far the axis turns in its plane.
-    bend_deg: f64,
-    out_of_plane_deg: f64,
+    pub bend_deg: f64,
+    /// How far it leaves that plane.
+    pub out_of_plane_deg: f64,
     /// A case fails if an element's smallest Jacobian over its largest is below this.
-    min_quality: f64,
+    pub min_quality: f64,
 }
 
 impl Default for Meshing {
     fn default() -> Self {
-        Self { elements: 2304, layers: 1, bend_deg: 60.0, out_of_plane_deg: 15.0, min_quality: 0.1 }
+        let Course { bend_deg, out_of_plane_deg } = Course::default();
+        Self { elements: 2304, layers: 1, bend_deg, out_of_plane_deg, min_quality: 0.1 }
     }
 }
 
@@ -66,11 +67,29 @@ impl Kind for Meshing {
         Ok(needs)
     }
 
-    /// Gmsh meshes the wall straightened, and each node is then moved to its place in the real one.
-    /// Meshed in place, a wall this thin gets slivers, and edges through it that ignore its curve.
     fn run(&self, task: &dyn Task) -> Result<()> {
         let wall = Shape::from_row(task.row())?
             .wall(Course { bend_deg: self.bend_deg, out_of_plane_deg: self.out_of_plane_deg });
+        let meshed = self.mesh(task, wall)?;
+        let qualities = meshed.qualities();
+        let least = dense::quantile(&qualities, 0.0);
+        if least.is_nan() || least < self.min_quality {
+            let advice = if least > 0.0 { "use more elements" } else { "this wall folds into itself" };
+            return Err(Diverged(format!("an element's quality is {least:.3}, below `min_quality`; {advice}")).into());
+        }
+        let counts = [qualities.len(), meshed.places.len()].map(|count| vec![count as i64].into_array());
+        task.write_columns(
+            &QUALITY,
+            counts.into_iter().chain([least, dense::mean(&qualities)].map(|quality| vec![quality].into_array())),
+        )?;
+        meshed.write(task)
+    }
+}
+
+impl Meshing {
+    /// Gmsh meshes the wall straightened, and each node is then moved to its place in the real one.
+    /// Meshed in place, a wall this thin gets slivers, and edges through it that ignore its curve.
+    pub fn mesh(&self, task: &dyn Task, wall: Wall) -> Result<WallMesh> {
         let (inner, length) = (wall.mean_radius(), wall.length());
         std::fs::write(task.folder()?.join("wall.geo"), self.script(inner, wall.thickness_mm, length))?;
         let tube = gmsh::mesh(task, Path::new("wall.geo"), 3, 2)?;
@@ -92,29 +111,9 @@ impl Kind for Meshing {
                 places[middle as usize] = Place::mean(&ends.map(|end| places[element[end] as usize]));
             }
         }
-        let positions = places.iter().map(|&place| wall.point(place).to_array()).collect();
-        let meshed = WallMesh { mesh: Mesh { positions, ..tube }, wall, places };
-
-        let qualities: Vec<f64> = meshed
-            .elements()
-            .iter()
-            .map(|nodes| element_quality(&nodes.map(|node| meshed.mesh.positions[node as usize])))
-            .collect();
-        let least = dense::quantile(&qualities, 0.0);
-        if least.is_nan() || least < self.min_quality {
-            let advice = if least > 0.0 { "use more elements" } else { "this wall folds into itself" };
-            return Err(Diverged(format!("an element's quality is {least:.3}, below `min_quality`; {advice}")).into());
-        }
-        let counts = [qualities.len(), meshed.places.len()].map(|count| vec![count as i64].into_array());
-        task.write_columns(
-            &QUALITY,
-            counts.into_iter().chain([least, dense::mean(&qualities)].map(|quality| vec![quality].into_array())),
-        )?;
-        meshed.write(task)
+        Ok(WallMesh { mesh: tube, wall: wall.clone(), places }.moved_into(wall))
     }
-}
 
-impl Meshing {
     fn script(&self, inner: f64, thickness: f64, length: f64) -> String {
         let (layers, outer) = (self.layers, inner + thickness);
         let cells = f64::from(self.elements) / f64::from(6 * layers);

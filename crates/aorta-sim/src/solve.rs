@@ -27,6 +27,7 @@ pub struct Solve {
     /// From the hoop direction.
     #[serde(default = "fibre_angle_deg")]
     fibre_angle_deg: f64,
+    /// The tissue's bulk modulus.
     #[serde(default = "bulk_mpa")]
     bulk_mpa: f64,
     #[serde(default)]
@@ -40,15 +41,15 @@ pub struct Solve {
 }
 
 fn imaging_mmhg() -> f64 {
-    80.0
+    Tissue::IMAGING_MMHG
 }
 
 fn fibre_angle_deg() -> f64 {
-    40.0
+    Tissue::FIBRE_ANGLE_DEG
 }
 
 fn bulk_mpa() -> f64 {
-    10.0
+    Tissue::BULK_MPA
 }
 
 fn tolerance() -> f64 {
@@ -60,9 +61,7 @@ impl Kind for Solve {
     const TABLES: &[&Schema] = &[&Tissue::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        let pressures = &self.pressures_mmhg;
-        let rising = pressures.is_sorted_by(|a, b| a < b) && pressures.first().is_some_and(|&lowest| lowest > 0.0);
-        Invalid::unless(rising && pressures.len() <= 1000, "pressures_mmhg", "1 to 1000 rising pressures above 0")?;
+        aorta::check_pressures(&self.pressures_mmhg)?;
         Invalid::unless(self.imaging_mmhg > 0.0, "imaging_mmhg", "above 0")?;
         Invalid::unless(self.bulk_mpa > 0.0, "bulk_mpa", "above 0")?;
         Invalid::unless((1e-10..=1e-2).contains(&self.tolerance), "tolerance", "from 1e-10 to 0.01")?;
@@ -113,7 +112,7 @@ impl Kind for Solve {
             );
         }
         results.finish(None)?;
-        task.write_table(Tissue::SCHEMA.name, &tissue.table()?)
+        tissue.write(task)
     }
 
     fn handover(&self, task: &dyn Task) -> Result<()> {

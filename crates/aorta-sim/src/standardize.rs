@@ -1,8 +1,7 @@
-use std::f64::consts::TAU;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use aorta::{STANDARD_TABLES, Standard, Tissue};
+use aorta::{STANDARD_TABLES, Tissue};
 use mesh::{DISPLACEMENT, STRESS};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,15 +44,6 @@ impl Kind for Standardize {
         );
         let displacements: Vec<_> = displacement.vectors(DISPLACEMENT)?.chunks(nodes).map(<[_]>::to_vec).collect();
         let stresses: Vec<_> = stress.vectors(STRESS)?.chunks(elements).map(<[_]>::to_vec).collect();
-        let cell_mm =
-            (TAU * meshed.wall.mean_radius() * meshed.wall.length() / (meshed.lumen().len() as f64 / 2.0)).sqrt();
-        let (centres, tissue) = (meshed.centres(), Tissue::from_table(&solved.table(Tissue::SCHEMA.name)?)?);
-        Standard::recover(
-            (meshed.wall, tissue, pressures),
-            (meshed.places, &displacements),
-            (centres, &stresses),
-            cell_mm,
-        )?
-        .write(task)
+        meshed.standard(Tissue::read(solved)?, pressures, &displacements, &stresses)?.write(task)
     }
 }

@@ -37,6 +37,12 @@ pub struct Course {
     pub out_of_plane_deg: f64,
 }
 
+impl Default for Course {
+    fn default() -> Self {
+        Self { bend_deg: 60.0, out_of_plane_deg: 15.0 }
+    }
+}
+
 impl Shape {
     pub const COLUMNS: [&str; 9] = [
         "diameter_mm",

@@ -151,8 +151,8 @@ impl Standard {
             &HARMONICS,
             [degrees.into_array(), orders.into_array(), encoding.coefficients.to_vec().into_array()],
         )?;
-        task.write_table(Wall::SCHEMA.name, &self.wall.table()?)?;
-        task.write_table(Tissue::SCHEMA.name, &self.tissue.table()?)
+        self.wall.write(task)?;
+        self.tissue.write(task)
     }
 
     pub fn read(outputs: &dyn Artifacts) -> Result<Self> {
@@ -160,8 +160,8 @@ impl Standard {
         ensure!(table.rows() % grid::POINTS == 0, "these fields are not on the reference grid");
         let rows = table.vectors::<9>(std::array::from_fn(|index| FIELDS.columns[index + 2].name))?;
         Ok(Self {
-            wall: Wall::from_table(&outputs.table(Wall::SCHEMA.name)?)?,
-            tissue: Tissue::from_table(&outputs.table(Tissue::SCHEMA.name)?)?,
+            wall: Wall::read(outputs)?,
+            tissue: Tissue::read(outputs)?,
             pressures_mmhg: table.column("pressure_mmhg")?.numbers()?.into_iter().step_by(grid::POINTS).collect(),
             fields: rows
                 .chunks(grid::POINTS)

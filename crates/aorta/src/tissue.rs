@@ -6,8 +6,8 @@ use mechanics::tensor::{Matrix, Vector};
 use mechanics::{Hgo, Volumetric};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use stage::Row;
-use tables::{IntoArray, Schema, Table, Type};
+use stage::{Artifacts, Row, Task};
+use tables::{IntoArray, Schema, Type};
 
 use crate::{Wall, laplace_kpa};
 
@@ -32,6 +32,11 @@ pub enum Reference {
 }
 
 impl Tissue {
+    /// What the study takes for what a case's row does not say.
+    pub const FIBRE_ANGLE_DEG: f64 = 40.0;
+    pub const BULK_MPA: f64 = 10.0;
+    pub const IMAGING_MMHG: f64 = 80.0;
+
     /// The columns of a case that hold its material.
     pub const COLUMNS: [&str; 4] = ["mu_kpa", "k1_kpa", "k2", "kappa"];
 
@@ -60,16 +65,16 @@ impl Tissue {
         })
     }
 
-    pub fn table(&self) -> Result<Table> {
+    pub fn write(&self, task: &dyn Task) -> Result<()> {
         let Hgo { mu, k1, k2, kappa, bulk, .. } = self.law;
-        Ok(Table::of(
+        task.write_columns(
             &Self::SCHEMA,
             [mu, k1, k2, kappa, bulk, self.fibre_angle_deg, self.reference_mmhg].map(|value| vec![value].into_array()),
-        )?)
+        )
     }
 
-    pub fn from_table(table: &Table) -> Result<Self> {
-        let row = Row::of(table, 0);
+    pub fn read(outputs: &dyn Artifacts) -> Result<Self> {
+        let row = Row::of(&outputs.table(Self::SCHEMA.name)?, 0);
         let [bulk, angle, reference] = row.numbers(["bulk_kpa", "fibre_angle_deg", "reference_mmhg"])?;
         Self::from_row(&row, bulk, angle, reference)
     }

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 
 use anyhow::{Result, ensure};
 use glam::{DMat3, DVec3};
+use stage::{Artifacts, Task};
 use tables::{IntoArray, Schema, Table, Type};
 
 /// Spans of the spline around and along.
@@ -145,13 +146,26 @@ impl Wall {
         (0..ALONG).map(|index| centre(index).distance(centre(index + 1))).sum()
     }
 
-    pub fn table(&self) -> Result<Table> {
+    /// The size of the cells of a mesh whose lumen has so many triangles, two to a cell.
+    pub fn cell_mm(&self, triangles: usize) -> f64 {
+        (TAU * self.mean_radius() * self.length() / (triangles as f64 / 2.0)).sqrt()
+    }
+
+    pub fn write(&self, task: &dyn Task) -> Result<()> {
+        task.write_table(Self::SCHEMA.name, &self.table()?)
+    }
+
+    pub fn read(outputs: &dyn Artifacts) -> Result<Self> {
+        Self::from_table(&outputs.table(Self::SCHEMA.name)?)
+    }
+
+    fn table(&self) -> Result<Table> {
         let points = self.rings.as_flattened();
         let axis = |axis: usize| points.iter().map(|point| point[axis]).collect::<Vec<f64>>().into_array();
         Ok(Table::of(&Self::SCHEMA, [axis(0), axis(1), axis(2), vec![self.thickness_mm; points.len()].into_array()])?)
     }
 
-    pub fn from_table(table: &Table) -> Result<Self> {
+    fn from_table(table: &Table) -> Result<Self> {
         let rows = table.vectors(["x", "y", "z", "thickness"])?;
         ensure!(rows.len() == AROUND * (ALONG + 3), "this is not the table of a wall");
         Ok(Self::of_rings(

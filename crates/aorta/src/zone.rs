@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::Place;
+use crate::{Place, grid};
 
 /// The sectors, from the outer curve anticlockwise about the flow, and then the belts.
 pub const NAMES: [&str; 8] = [
@@ -28,10 +28,15 @@ pub fn holds(zone: usize, place: Place) -> bool {
     }
 }
 
+/// For each zone, its points of the grid whose places are `wanted`.
+pub fn points(wanted: fn(Place) -> bool) -> [Vec<usize>; NAMES.len()] {
+    let counts = |zone: usize, place: Place| holds(zone, place) && wanted(place);
+    std::array::from_fn(|zone| (0..grid::POINTS).filter(|&point| counts(zone, grid::place(point))).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grid;
 
     #[test]
     fn each_point_lies_in_one_sector_and_the_outer_curve_in_the_first() {

@@ -1,4 +1,4 @@
-//! Dense symmetric systems. faer's generic kernels are slow to compile, so they are built once, here.
+//! Dense symmetric systems, and summaries of lists. faer's generic kernels are slow to compile, so they are built once, here.
 
 use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
 use faer::{MatMut, MatRef, Side};
@@ -76,6 +76,21 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+/// The root mean square of the departures from the mean.
+pub fn spread(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    (values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / values.len() as f64).sqrt()
+}
+
+/// Pearson's correlation.
+pub fn correlation(a: &[f64], b: &[f64]) -> f64 {
+    let [a, b] = [a, b].map(|values| {
+        let centre = mean(values);
+        Vec::from_iter(values.iter().map(|value| value - centre))
+    });
+    dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
+}
+
 /// The coefficient of determination of `predicted` against `reference`.
 pub fn r_squared(reference: &[f64], predicted: &[f64]) -> f64 {
     let centre = mean(reference);
@@ -108,6 +123,7 @@ mod tests {
     fn statistics_have_their_textbook_values() {
         assert_eq!(quantile(&[4.0, 1.0, 2.0, 3.0], 0.5), 2.5);
         assert_eq!(quantile(&[4.0, 1.0, 2.0, 3.0], 1.0), 4.0);
+        assert_eq!((spread(&[1.0, 5.0]), correlation(&[1.0, 2.0, 3.0], &[1.0, 3.0, 2.0])), (2.0, 0.5));
         assert_eq!(r_squared(&[1.0, 2.0, 3.0], &[1.0, 2.0, 4.0]), 0.5);
     }
 }

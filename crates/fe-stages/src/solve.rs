@@ -114,7 +114,7 @@ impl Solve {
 
     fn texts(&self, task: &dyn Task) -> Result<BTreeMap<String, String>> {
         let (sources, mut provided) = (self.sources(), BTreeMap::new());
-        let path = sources.resolve(&self.deck, MESH_FILE).map_err(anyhow::Error::msg)?;
+        let path = sources.resolve(&self.deck, MESH_FILE)?;
         if self.mesh.is_some() {
             provided.insert(path.clone(), String::from_utf8_lossy(&task.input("mesh")?.read(MESH_FILE)?).into_owned());
         }

@@ -24,7 +24,7 @@ impl Sources<'_> {
     /// not may still come from another stage.
     pub fn declare(&self, project: &Path, extra: &[String], needs: &mut Needs) -> Result<(), Invalid> {
         let invalid = |error: &dyn std::fmt::Display| Invalid::new(self.parameter, error);
-        let main = project_path(self.main).map_err(|message| invalid(&message))?;
+        let (_, main) = Needs::file(self.parameter, self.main)?;
         let (mut seen, mut queue) = (BTreeSet::new(), vec![main.clone()]);
         while let Some(path) = queue.pop() {
             let bytes = fs::read(project.join(&path));
@@ -66,8 +66,7 @@ impl Sources<'_> {
                 }
             };
             for name in (self.includes)(&text) {
-                queue
-                    .push((self.resolve(&path, name).map_err(anyhow::Error::msg).context(path.clone())?, path.clone()));
+                queue.push((self.resolve(&path, name).context(path.clone())?, path.clone()));
             }
             texts.insert(path, text);
         }
@@ -89,11 +88,11 @@ impl Sources<'_> {
     }
 
     pub fn path(&self) -> Result<String> {
-        project_path(self.main).map_err(anyhow::Error::msg)
+        project_path(self.main)
     }
 
     /// The path in the project of what the file at `path` calls `name`.
-    pub fn resolve(&self, path: &str, name: &str) -> Result<String, String> {
+    pub fn resolve(&self, path: &str, name: &str) -> Result<String> {
         let base = Path::new(if self.nested { path } else { self.main }).parent().unwrap_or(Path::new(""));
         project_path(&base.join(name).to_string_lossy())
     }

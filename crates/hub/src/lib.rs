@@ -27,6 +27,7 @@ record! {
 pub struct Pretrained {
     /// On the Hugging Face hub. HF_ENDPOINT names a mirror, and HF_TOKEN gives access.
     repository: String,
+    /// A branch, tag or commit.
     revision: String,
     /// A folder of the project, to read in place of the hub.
     folder: Option<String>,
@@ -55,14 +56,14 @@ impl Kind for Pretrained {
             |name: &str| !name.contains("..") && name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
         Invalid::unless(plain(&self.repository), "repository", "a name such as OWNER/MODEL")?;
         Invalid::unless(plain(&self.revision), "revision", "a branch, tag or commit")?;
-        let files = self.folder.iter().map(|folder| ("folder", folder.clone())).collect();
+        let files = self.folder.iter().map(|folder| Needs::file("folder", folder)).collect::<Result<_, _>>()?;
         Ok(Needs { files, memory_mb: 1500, ..Needs::default() })
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
         let fetch = |name: &str| match &self.folder {
             Some(folder) => {
-                let path = format!("{}/{name}", stage::project_path(folder).map_err(anyhow::Error::msg)?);
+                let path = format!("{}/{name}", stage::project_path(folder)?);
                 let found = task.files().names().contains(&path.as_str());
                 found.then(|| Ok(task.files().read(&path)?.to_vec())).transpose()
             }
@@ -112,7 +113,7 @@ impl Pretrained {
             let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
             let (total, mut bytes) = (response.content_length().unwrap_or(0), vec![]);
             while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-                ensure!(!task.cancelled(), "it was stopped");
+                task.proceed()?;
                 bytes.extend_from_slice(&chunk);
                 task.progress(bytes.len() as u64, total);
             }

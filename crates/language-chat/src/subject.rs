@@ -1,7 +1,7 @@
 //! The aorta that is spoken of.
 
 use anyhow::Result;
-use aorta::{Standard, Tissue, Wall};
+use aorta::{Standard, Wall};
 use aorta_learn::{Aorta, Model, metrics};
 use language::Facts;
 use stage::Artifacts;
@@ -18,9 +18,8 @@ pub struct Subject {
 impl Subject {
     /// With a surrogate's stress. `fields` are the outputs of the case's `aorta-standardize` task, and `surrogate` of an `aorta-train` task.
     pub fn predicted(facts: Facts, fields: &dyn Artifacts, surrogate: &dyn Artifacts) -> Result<Self> {
-        let wall = Wall::from_table(&fields.table(Wall::SCHEMA.name)?)?;
-        let aorta = Aorta::new(wall.clone(), Tissue::from_table(&fields.table(Tissue::SCHEMA.name)?)?);
-        let model = Model::load(surrogate, "")?;
+        let (aorta, model) = (Aorta::read(fields)?, Model::load(surrogate, "")?);
+        let wall = aorta.wall.clone();
         Ok(Self::new(facts, wall, Box::new(move |pressure| model.predict(&aorta, &aorta.loading(pressure)).von_mises)))
     }
 

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use language::{Advice, Pair, Reply, Rubric, Scene, Scenes, Vignette};
-use records::{Record, Schema, Table, record};
+use records::{Record, Schema, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stage::{Invalid, Kind, Needs, Reads, Task, Upstream};
@@ -64,12 +64,15 @@ record! {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decisions {
-    /// A `language-vignettes`, a `language-pairs` and a `language-replies` stage.
+    /// A `language-vignettes` stage.
     vignettes: Upstream,
+    /// A `language-pairs` stage.
     pairs: Upstream,
+    /// A `language-replies` stage.
     replies: Upstream,
-    /// A `language-untuned` and a `language-endpoint` stage.
+    /// A `language-untuned` stage.
     untuned: Option<Upstream>,
+    /// A `language-endpoint` stage.
     endpoint: Option<Upstream>,
     /// A `language-votes` stage, whose labels replace the rubric's. Vignettes without one are left out.
     labels: Option<Upstream>,
@@ -144,7 +147,7 @@ impl Kind for Decisions {
         }
         Decision::write(task, &decisions)?;
         Confusion::write(task, &confusion)?;
-        task.write_table(Questions::SCHEMA.name, &questions(&on_pairs, &pairs)?)?;
+        Questions::write(task, &questions(&on_pairs, &pairs))?;
         Said::write(task, &said)
     }
 }
@@ -207,7 +210,7 @@ fn method(replies: &[Reply]) -> Method {
 }
 
 /// By part, and for three kinds of pair that cut across the parts.
-fn questions(replies: &[Reply], pairs: &[(Pair, Scene)]) -> Result<Table> {
+fn questions(replies: &[Reply], pairs: &[(Pair, Scene)]) -> Vec<Questions> {
     let mut groups: BTreeMap<(&str, &str), Vec<&Reply>> = BTreeMap::new();
     for reply in replies {
         let pair = &pairs[reply.row].0;
@@ -228,5 +231,5 @@ fn questions(replies: &[Reply], pairs: &[(Pair, Scene)]) -> Result<Table> {
             / replies.len() as f64,
         false_numbers: replies.iter().map(|reply| reply.false_numbers).sum(),
     };
-    Questions::table(&groups.into_iter().map(row).collect::<Vec<_>>())
+    groups.into_iter().map(row).collect()
 }

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::Engine;
 use language::{Reply, Scenes, Vignette};
 use records::{Record, Schema};
@@ -46,7 +46,7 @@ impl Kind for Endpoint {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let client = reqwest::Client::builder().timeout(Duration::from_secs(300)).build()?;
         for (row, asked @ (vignette, _)) in rows.iter().enumerate() {
-            ensure!(!task.cancelled(), "it was stopped");
+            task.proceed()?;
             task.progress(row as u64, rows.len() as u64);
             // Answers cost money, so a run that fails keeps those that it has.
             let kept = task.checkpoints()?.join(&vignette.vignette);

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use language::{Reply, Scenes, Vignette};
 use records::{Record, Schema};
 use schemars::JsonSchema;
@@ -17,8 +17,9 @@ const BATCH: usize = 50;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Untuned {
-    /// A `pretrained` and a `language-vignettes` stage.
+    /// A `pretrained` stage.
     model: Upstream,
+    /// A `language-vignettes` stage.
     vignettes: Upstream,
     /// The most tokens in an answer.
     tokens: u16,
@@ -43,7 +44,7 @@ impl Kind for Untuned {
                 prompts.push(model.text.prompt(&prefixes.tokens_for(&scene.view), &[&free_text::question(vignette)])?);
             }
             let answers = generate(&prompts, (Some(model.text.end), self.tokens.into()), |_, sequences| {
-                ensure!(!task.cancelled(), "it was stopped");
+                task.proceed()?;
                 Ok(model.next(&mut prefixes, sequences))
             })?;
             for (asked, tokens) in batch.iter().zip(answers) {

@@ -44,16 +44,15 @@ pub struct Votes {
     votes: String,
 }
 
-/// Each rater's vote on each vignette.
-type Panel = BTreeMap<String, Vec<Option<Advice>>>;
+/// By each rater's folded name: that name as it was first spelled, and their vote on each vignette.
+type Panel = BTreeMap<String, (String, Vec<Option<Advice>>)>;
 
 impl Kind for Votes {
     const NAME: &str = "language-votes";
     const TABLES: &[&Schema] = &[&Label::SCHEMA, &Agreement::SCHEMA];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        let files =
-            vec![("votes", stage::project_path(&self.votes).map_err(|message| Invalid::new("votes", message))?)];
+        let files = vec![Needs::file("votes", &self.votes)?];
         Ok(Needs { inputs: vec![self.vignettes.input("vignettes", Reads::One)], files, ..Needs::default() })
     }
 
@@ -74,7 +73,7 @@ impl Kind for Votes {
         ensure!(!panel.is_empty(), "{} holds no vote", self.votes);
 
         let tally =
-            |row: usize| Advice::ALL.map(|class| panel.values().filter(|votes| votes[row] == Some(class)).count());
+            |row: usize| Advice::ALL.map(|class| panel.values().filter(|(_, votes)| votes[row] == Some(class)).count());
         let tallies: Vec<[usize; 4]> = (0..ballots.len()).map(tally).collect();
         let label = |(ballot, tally): (&Ballot, &[usize; 4])| {
             let votes_for = tally.iter().copied().max().unwrap_or(0);
@@ -94,8 +93,8 @@ impl Kind for Votes {
             kappa: fleiss(&shared),
         };
         let mut rows = vec![all];
-        for (index, (rater, first)) in panel.iter().enumerate() {
-            for (other, second) in panel.iter().skip(index + 1) {
+        for (index, (rater, first)) in panel.values().enumerate() {
+            for (other, second) in panel.values().skip(index + 1) {
                 let both: Vec<_> = first.iter().zip(second).filter_map(|(a, b)| Some([(*a)?, (*b)?])).collect();
                 let (rater, other) = (Some(rater.clone()), Some(other.clone()));
                 rows.push(Agreement {
@@ -113,8 +112,7 @@ impl Kind for Votes {
 
 fn enter(panel: &mut Panel, table: &Table, file_rater: &str, ballots: &[Ballot]) -> Result<()> {
     let (names, raters) = (table.column("vignette")?, table.column("rater").ok());
-    let is_rater =
-        |name: &str| tables::find_name(Ballot::SCHEMA.columns.iter().map(|column| column.name), name).is_none();
+    let is_rater = |name: &str| tables::find_name(Ballot::SCHEMA.names().into_iter(), name).is_none();
     let columns: Vec<_> = match table.column("vote") {
         Ok(votes) => vec![(votes, file_rater)],
         Err(missing) if raters.is_some() => bail!(missing),
@@ -138,8 +136,10 @@ fn enter(panel: &mut Panel, table: &Table, file_rater: &str, ballots: &[Ballot])
             bail!("{name}, column `{}`: `{vote}` is not monitor, intensify, refer or urgent", column.name);
         };
         let rater = raters.map_or((*rater).to_owned(), |raters| raters.cell(row).to_string()).trim().to_lowercase();
-        ensure!(!rater.is_empty(), "{name}: a vote has no `rater`");
-        let earlier = panel.entry(rater.clone()).or_insert_with(|| vec![None; ballots.len()])[place].replace(advice);
+        let key = tables::folded(&rater);
+        ensure!(!key.is_empty(), "{name}: a vote has no `rater`");
+        let (_, votes) = panel.entry(key).or_insert_with(|| (rater.clone(), vec![None; ballots.len()]));
+        let earlier = votes[place].replace(advice);
         ensure!(earlier.is_none_or(|earlier| earlier == advice), "{name}: `{rater}` has voted twice, and differently");
         ensure!(panel.len() <= MOST_RATERS, "there are more than {MOST_RATERS} raters");
     }

@@ -53,6 +53,7 @@ pub enum Stress {
 pub struct Shape {
     /// Cross-attention blocks, spread from before the first tuned layer to after the last.
     pub layers: u8,
+    /// Of attention, in each block.
     pub heads: u8,
     /// A multiple of `heads`.
     pub width: u16,
@@ -63,7 +64,9 @@ pub struct Shape {
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lora {
+    /// Of each update.
     pub rank: u16,
+    /// An update is scaled by this over `rank`.
     pub alpha: f32,
 }
 

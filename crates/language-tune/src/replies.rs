@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use language::{Pair, Reply, Scene, Scenes, Split, Vignette};
 use records::{Record, Schema};
 use schemars::JsonSchema;
@@ -18,11 +18,13 @@ const BATCH: usize = 128;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Replies {
-    /// A `pretrained` stage, and a `language-tune` stage with the same rows.
+    /// A `pretrained` stage.
     model: Upstream,
+    /// A `language-tune` stage with the same rows.
     tuned: Upstream,
-    /// A `language-vignettes` and a `language-pairs` stage.
+    /// A `language-vignettes` stage.
     vignettes: Upstream,
+    /// A `language-pairs` stage.
     pairs: Upstream,
     /// Of the pairs. Choose settings on `validation`.
     split: Split,
@@ -53,7 +55,7 @@ impl Kind for Replies {
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let (variant, name, tuned) = (Variant::of(task)?, task.row().0[1].1.to_string(), task.input("tuned")?);
+        let (variant, name, tuned) = (Variant::of(task)?, task.row().cell("name")?.to_string(), task.input("tuned")?);
         let assistant = Assistant::load(&language::checkpoint(task.input("model")?, task.device())?, tuned)?;
         let vignettes = Scenes::<Vignette>::read(task.input("vignettes")?)?.rows;
         let pairs = Scenes::<Pair>::read(task.input("pairs")?)?.rows;
@@ -88,10 +90,7 @@ impl Kind for Replies {
         for batch in questions.chunks(BATCH) {
             task.progress(replies.len() as u64, questions.len() as u64);
             let asked: Vec<_> = batch.iter().map(|question| (question.turns.clone(), &question.told)).collect();
-            let written = assistant.write(&asked, |_| {
-                ensure!(!task.cancelled(), "it was stopped");
-                Ok(())
-            })?;
+            let written = assistant.write(&asked, |_| task.proceed())?;
             replies.extend(batch.iter().zip(written).map(|(question, written)| {
                 let filled = assistant.fill(&written, &question.true_scene);
                 Reply {

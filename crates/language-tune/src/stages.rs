@@ -36,11 +36,15 @@ record! {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Align {
-    /// A `pretrained`, a `language-pairs` and a `language-freeze` stage.
+    /// A `pretrained` stage.
     model: Upstream,
+    /// A `language-pairs` stage.
     pairs: Upstream,
+    /// A `language-freeze` stage.
     frozen: Upstream,
+    /// Its sizes.
     adapter: Shape,
+    /// It need not be whole.
     epochs: f64,
     optimiser: Optimiser,
 }
@@ -49,11 +53,15 @@ pub struct Align {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tune {
-    /// A `pretrained`, a `language-pairs`, a `language-freeze` and a `language-align` stage.
+    /// A `pretrained` stage.
     model: Upstream,
+    /// A `language-pairs` stage.
     pairs: Upstream,
+    /// A `language-freeze` stage.
     frozen: Upstream,
+    /// A `language-align` stage.
     start: Upstream,
+    /// On all seven matrices of each tuned layer.
     lora: Lora,
     optimiser: Optimiser,
 }
@@ -62,10 +70,13 @@ pub struct Tune {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Optimiser {
+    /// At its highest.
     learning_rate: f64,
+    /// It draws the weights back to where this stage started.
     weight_decay: f64,
     /// Pairs in a step: 4, 8, 16 or a multiple of 32.
     batch: u16,
+    /// Of the first weights and the batches.
     seed: u64,
 }
 

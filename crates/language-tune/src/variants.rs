@@ -24,14 +24,17 @@ pub struct Variants {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Variant {
+    /// It need not be whole.
     pub epochs: f64,
     /// Tune on only the first so many training pairs.
     pub pairs: Option<u32>,
+    /// What it is told of the stress.
     #[serde(default)]
     pub stress: Stress,
     /// Of the facts only the diameter, and no picture.
     #[serde(default)]
     pub diameter_only: bool,
+    /// Whether it leaves out the pairs on discordant cases.
     #[serde(default)]
     pub without_probes: bool,
     /// Whether it also answers the held-out pairs.
@@ -42,9 +45,10 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// Of a task that declared the column `settings`, first.
+    /// Of a task that declared the column `settings`.
     pub fn of(task: &dyn Task) -> Result<Self> {
-        serde_json::from_str(&task.row().0[0].1.to_string()).context("`settings` is not that of a language variant")
+        serde_json::from_str(&task.row().cell("settings")?.to_string())
+            .context("`settings` is not that of a language variant")
     }
 }
 
@@ -56,8 +60,7 @@ impl Kind for Variants {
         for (name, variant) in &self.rows {
             Invalid::unless(variant.epochs > 0.0, &format!("rows.{name}.epochs"), "above 0")?;
         }
-        let provides = Some(Row::SCHEMA.columns.iter().map(|column| column.name.to_owned()).collect());
-        Ok(Needs { provides, instant: true, ..Needs::default() })
+        Ok(Needs::design(&Row::SCHEMA))
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {

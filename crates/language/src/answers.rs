@@ -4,7 +4,7 @@ use guidelines::Edition;
 
 use crate::{Facts, Reading, ZONES};
 
-pub const DISAGREE: &str = "Stress and size disagree.";
+const DISAGREE: &str = "Stress and size disagree.";
 const NO_STRESS: &str = "No stress data is available.";
 /// The slot of each zone.
 pub const ZONE_SLOTS: [&str; 8] = ["greater", "anterior", "left", "lesser", "posterior", "right", "junction", "middle"];

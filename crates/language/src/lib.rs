@@ -21,7 +21,7 @@ use anyhow::Result;
 use stage::Artifacts;
 use vlm::Checkpoint;
 
-pub use answers::{DISAGREE, Topic, answer};
+pub use answers::{Topic, answer};
 pub use frozen::{Freeze, Frozen, Sequence};
 pub use mechtokens::{Group, MechTokens, Surface, ZONES};
 pub use pairs::{Pair, Pairs};

@@ -33,7 +33,7 @@ pub struct Geometry {
 pub fn needs(tokens: &Upstream, views: &Upstream, rubric: &str) -> Result<Needs, Invalid> {
     Ok(Needs {
         inputs: vec![tokens.input("tokens", Reads::All), views.input("views", Reads::All)],
-        files: vec![("rubric", stage::project_path(rubric).map_err(|message| Invalid::new("rubric", message))?)],
+        files: vec![Needs::file("rubric", rubric)?],
         memory_mb: 300,
         ..Needs::default()
     })
@@ -46,8 +46,7 @@ pub fn gather(task: &dyn Task, split: &str) -> Result<(Vec<Geometry>, Setting)> 
         tokens.cases.iter().map(|case| case.label).eq(views.cases.iter().map(|case| case.label)),
         "`tokens` and `views` must run over the same cases"
     );
-    let splits = tokens.rows.column("split")?;
-    for (row, outputs) in tokens.successes().filter(|(row, _)| splits.cell(*row).to_string() == split) {
+    for (row, outputs) in tokens.of_split(split)? {
         let Ok(view) = views.cases[row].outputs else { continue };
         let mut loads = tokens::read(outputs)?;
         loads.retain(|(load, _)| load.pressure_mmhg >= PRESSURES_MMHG[0]);

@@ -102,10 +102,9 @@ impl MechTokens {
 impl Surface {
     pub fn new(wall: &Wall) -> Self {
         let kept: Vec<usize> = (0..grid::POINTS).filter(|&point| grid::clear_of_clamps(grid::place(point))).collect();
-        let of_zone = |zone| kept.iter().copied().filter(|&point| zone::holds(zone, grid::place(point))).collect();
         Self {
             points: (0..grid::POINTS).map(|point| wall.point(grid::place(point))).collect(),
-            zones: std::array::from_fn(of_zone),
+            zones: zone::points(grid::clear_of_clamps),
             kept,
             thickness_mm: wall.thickness_mm,
         }
@@ -140,10 +139,9 @@ impl Surface {
 
     fn statistics(&self, stress: &[f64], points: &[usize]) -> [f64; 5] {
         let values: Vec<f64> = points.iter().map(|&point| stress[point]).collect();
-        let mean = dense::mean(&values);
-        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64;
+        let (mean, spread) = (dense::mean(&values), dense::spread(&values));
         let steepest = points.iter().map(|&point| self.slope(stress, point)).fold(0.0, f64::max);
-        [mean, dense::quantile(&values, 0.95), values.into_iter().fold(0.0, f64::max), variance.sqrt() / mean, steepest]
+        [mean, dense::quantile(&values, 0.95), values.into_iter().fold(0.0, f64::max), spread / mean, steepest]
     }
 
     /// In the wall's surface, by central differences.

@@ -64,13 +64,15 @@ record! {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pairs {
-    /// A `language-tokens` and a `language-views` stage.
+    /// A `language-tokens` stage.
     tokens: Upstream,
+    /// A `language-views` stage.
     views: Upstream,
     /// A file of the project.
     rubric: String,
     /// A multiple of 30.
     count: u32,
+    /// Of the random numbers.
     #[serde(default)]
     seed: u64,
 }

@@ -61,11 +61,7 @@ impl Picture {
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {
-        let mut bytes = vec![];
-        let mut writer = png::Encoder::new(&mut bytes, self.side as u32, self.side as u32).write_header()?;
-        writer.write_image_data(&self.grey)?;
-        writer.finish()?;
-        Ok(bytes)
+        Ok(lodepng::encode_memory(&self.grey, self.side, self.side, lodepng::ColorType::GREY, 8)?)
     }
 }
 

@@ -41,6 +41,7 @@ pub struct Tokens {
     fields: Upstream,
     /// An `aorta-train` stage.
     model: Upstream,
+    /// Of the wall.
     strength_kpa: f64,
 }
 

@@ -44,7 +44,7 @@ impl Kind for Views {
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let (vision, wall) = (encoder(task)?, Wall::from_table(&task.input("fields")?.table(Wall::SCHEMA.name)?)?);
+        let (vision, wall) = (encoder(task)?, Wall::read(task.input("fields")?)?);
         let picture = Picture::of(&wall, vision.side(self.tokens_a_side.into())?);
         let features = learning::values(vision.encode(&picture.grey)).into_iter().map(|value| Feature { value });
         Feature::write(task, &features.collect::<Vec<_>>())?;

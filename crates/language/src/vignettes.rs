@@ -33,11 +33,13 @@ record! {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Vignettes {
-    /// A `language-tokens` and a `language-views` stage.
+    /// A `language-tokens` stage.
     tokens: Upstream,
+    /// A `language-views` stage.
     views: Upstream,
     /// A file of the project.
     rubric: String,
+    /// Of patients.
     count: u16,
     /// Of the geometries and of the questions' phrasings. Choose settings on `validation`.
     split: Split,
@@ -45,6 +47,7 @@ pub struct Vignettes {
     gray_zone: f64,
     /// The share in which stress and diameter disagree.
     discordant: f64,
+    /// Of the random numbers.
     #[serde(default)]
     seed: u64,
 }

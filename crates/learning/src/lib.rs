@@ -4,6 +4,8 @@
 //! once. So a [`Network`] carries the first kind forward as a jet and has a backward pass of its own,
 //! and the loss on its outputs is differentiated on a [`Tape`].
 
+mod adam;
+pub mod checkpoint;
 mod device;
 mod dual;
 mod network;
@@ -14,6 +16,7 @@ mod weights;
 
 use burn::tensor::{Device, Tensor, TensorData};
 
+pub use adam::Adam;
 pub use device::{DEVICES, cpu, device, is_cpu};
 pub use dual::{Dual, Root};
 pub use network::{Architecture, Inputs, Network};

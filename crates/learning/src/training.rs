@@ -1,19 +1,17 @@
 //! AdamW with a short warm-up and cosine decay, on a loss of several terms.
 
 use std::f64::consts::PI;
-use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use burn::tensor::Device;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gradient, Inputs, Layout, Network, Tape, Variable, Weights, matrix};
+use crate::{Adam, Gradient, Inputs, Layout, Network, Tape, Variable, Weights, checkpoint, matrix};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
 const REPORTS: u32 = 20;
@@ -66,8 +64,7 @@ pub struct Trainer<'a> {
 struct State {
     step: u32,
     skipped: u32,
-    values: Vec<f32>,
-    moments: [Vec<f32>; 2],
+    adam: Adam,
     scales: Vec<f32>,
     curve: Vec<Vec<f32>>,
 }
@@ -103,15 +100,8 @@ impl<'a> Tally<'a> {
 
 impl<'a> Trainer<'a> {
     pub fn new(layout: &'a Layout, schedule: &'a Schedule, device: &Device) -> Self {
-        let (values, scales) = (layout.initial(schedule.seed), vec![1.0; schedule.emphasis.len()]);
-        let state = State {
-            step: 0,
-            skipped: 0,
-            moments: [(); 2].map(|()| vec![0.0; values.len()]),
-            values,
-            scales,
-            curve: vec![],
-        };
+        let (adam, scales) = (Adam::new(layout.initial(schedule.seed), DECAYS), vec![1.0; schedule.emphasis.len()]);
+        let state = State { step: 0, skipped: 0, adam, scales, curve: vec![] };
         Self { layout, schedule, device: device.clone(), state }
     }
 
@@ -125,9 +115,8 @@ impl<'a> Trainer<'a> {
         assess: impl Fn(&Weights) -> f32,
         proceed: impl Fn(u32) -> bool,
     ) -> Result<(Vec<f32>, Vec<Vec<f32>>)> {
-        let (path, steps) = (checkpoints.join("training"), self.schedule.steps);
-        // One that cannot be read costs only time.
-        if let Some(saved) = fs::read(&path).ok().and_then(|bytes| ciborium::from_reader::<State, _>(&bytes[..]).ok()) {
+        let steps = self.schedule.steps;
+        if let Some(saved) = checkpoint::read::<State>(checkpoints) {
             tracing::info!("resuming from step {}", saved.step);
             self.state = saved;
         }
@@ -135,7 +124,7 @@ impl<'a> Trainer<'a> {
         for step in start..steps {
             let proceed = proceed(step);
             if step > start && (!proceed || saved_at.elapsed() >= CHECKPOINT_INTERVAL) {
-                self.state.write(&path).context("cannot write a checkpoint")?;
+                checkpoint::write(checkpoints, &self.state)?;
                 saved_at = Instant::now();
             }
             ensure!(proceed, "training was stopped at step {step}");
@@ -148,7 +137,7 @@ impl<'a> Trainer<'a> {
                 self.state.curve.push(row);
             }
         }
-        Ok((self.state.values, self.state.curve))
+        Ok((self.state.adam.weights, self.state.curve))
     }
 
     /// Returns the terms of its batch.
@@ -173,21 +162,13 @@ impl<'a> Trainer<'a> {
 
         let done = (f64::from(step) + 0.5) / f64::from(self.schedule.steps);
         let rate = self.schedule.learning_rate * (done / 0.02).min(1.0) * (1.0 + (PI * done).cos()) / 2.0;
-        let [first, second] = DECAYS.map(|decay| 1.0 / (1.0 - decay.powi(step as i32 + 1)));
-        let (clip, kept, rate) = (1.0 / size.max(1.0), (1.0 - rate * self.schedule.weight_decay) as f32, rate as f32);
-        let State { values, moments: [means, squares], .. } = &mut self.state;
-        for (((value, mean), square), slope) in values.iter_mut().zip(means).zip(squares).zip(gradient) {
-            // The addend keeps the moments of an unused weight clear of slow denormals.
-            let slope = slope * clip + 1e-15;
-            *mean = DECAYS[0] * *mean + (1.0 - DECAYS[0]) * slope;
-            *square = DECAYS[1] * *square + (1.0 - DECAYS[1]) * slope * slope;
-            *value = *value * kept - rate * first * *mean / ((second * *square).sqrt() + 1e-8);
-        }
+        let (clip, kept) = (1.0 / size.max(1.0), (1.0 - rate * self.schedule.weight_decay) as f32);
+        self.state.adam.step(step + 1, gradient.into_iter().map(|slope| slope * clip), rate as f32, kept);
         Ok(terms)
     }
 
     fn weights(&self) -> Weights {
-        self.layout.load(&self.state.values, &self.device)
+        self.layout.load(&self.state.adam.weights, &self.device)
     }
 
     fn emphasis(&self) -> Vec<f32> {
@@ -235,17 +216,6 @@ fn norm(values: &[f32]) -> f32 {
     let sums =
         whole.iter().fold([0.0; 8], |sums, values| std::array::from_fn(|lane| sums[lane] + square(&values[lane])));
     (sums.iter().sum::<f64>() + rest.iter().map(square).sum::<f64>()).sqrt() as f32
-}
-
-impl State {
-    fn write(&self, path: &Path) -> Result<()> {
-        let (mut bytes, draft) = (vec![], path.with_extension("draft"));
-        ciborium::into_writer(self, &mut bytes)?;
-        let mut file = fs::File::create(&draft)?;
-        file.write_all(&bytes)?;
-        file.sync_all()?;
-        Ok(fs::rename(draft, path)?)
-    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use stage::{Artifacts, Task};
-pub use tables::{ArrayRef, Schema, Table, Value};
+pub use tables::{ArrayRef, Schema, Table, Value, schemas};
 use tables::{IntoArray, Type};
 
 /// The last sentence of every result table's note, and of every report.
@@ -55,18 +55,27 @@ pub trait Record: Sized {
 
     /// With the schema's `about` as its note.
     fn table(rows: &[Self]) -> Result<Table> {
-        let mut table = Table::of(&Self::SCHEMA, Self::arrays(rows))?;
-        table.note = Some(format!("{}. {NOT_A_DEVICE}", Self::SCHEMA.about));
-        Ok(table)
+        noted(&Self::SCHEMA, Self::arrays(rows))
     }
 
     fn write(task: &dyn Task, rows: &[Self]) -> Result<()> {
-        task.write_table(Self::SCHEMA.name, &Self::table(rows)?)
+        Self::write_as(task, &Self::SCHEMA, rows)
+    }
+
+    /// As another table that has the same columns.
+    fn write_as(task: &dyn Task, schema: &Schema, rows: &[Self]) -> Result<()> {
+        task.write_table(schema.name, &noted(schema, Self::arrays(rows))?)
     }
 
     fn read(outputs: &dyn Artifacts) -> Result<Vec<Self>> {
         Self::from_table(&outputs.table(Self::SCHEMA.name)?)
     }
+}
+
+fn noted(schema: &Schema, arrays: Vec<ArrayRef>) -> Result<Table> {
+    let mut table = Table::of(schema, arrays)?;
+    table.note = Some(format!("{}. {NOT_A_DEVICE}", schema.about));
+    Ok(table)
 }
 
 /// The type of a field.
@@ -93,7 +102,7 @@ macro_rules! cell {
             const TYPE: Type = Type::$column;
 
             fn array<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-                cells.map(|cell| cell.map($store)).collect::<Vec<_>>().into_array()
+                cells.map(|cell| cell.and_then($store)).collect::<Vec<_>>().into_array()
             }
 
             fn from_value(value: &Value) -> Option<Self> {
@@ -103,11 +112,16 @@ macro_rules! cell {
     };
 }
 
-cell!(String, Text, String::clone, |value: &Value| Some(value.to_string()));
-cell!(f64, Float64, |&cell| cell, Value::number);
-cell!(f32, Float32, |&cell| cell, |value: &Value| Some(value.number()? as f32));
-cell!(usize, Int64, |&cell| cell as i64, |value: &Value| Some(value.number().filter(|&x| x >= 0.0)? as usize));
-cell!(bool, Int64, |&cell| i64::from(cell), |value: &Value| Some(value.number()? != 0.0));
+cell!(String, Text, |cell| Some(cell.clone()), |value: &Value| Some(value.to_string()));
+cell!(f64, Float64, |&cell| (!cell.is_nan()).then_some(cell), float);
+cell!(f32, Float32, |&cell| (!cell.is_nan()).then_some(cell), |value| Some(float(value)? as f32));
+cell!(usize, Int64, |&cell| Some(cell as i64), |value: &Value| Some(value.number().filter(|&x| x >= 0.0)? as usize));
+cell!(bool, Int64, |&cell| Some(i64::from(cell)), |value: &Value| Some(value.number()? != 0.0));
+
+/// NaN is stored as an empty cell.
+fn float(value: &Value) -> Option<f64> {
+    if *value == Value::Null { Some(f64::NAN) } else { value.number() }
+}
 
 impl<T: Cell> Cell for Option<T> {
     const TYPE: Type = T::TYPE;

@@ -62,10 +62,9 @@ pub fn tidy(value: f64) -> f64 {
     format!("{value:.11e}").parse().unwrap_or(value)
 }
 
-/// Pearson's correlation.
-pub fn correlation(a: &[f64], b: &[f64]) -> f64 {
-    let (a, b) = (Spread::of(a).standardise(a), Spread::of(b).standardise(b));
-    a.iter().zip(&b).map(|(a, b)| a * b).sum()
+/// A standard normal number, by Box and Muller's method.
+pub fn normal(random: &mut impl Rng) -> f64 {
+    (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * random.random::<f64>()).cos()
 }
 
 /// Swaps values from `from` on, wherever that lowers the squared correlations with `others`.
@@ -73,9 +72,9 @@ fn decorrelate(column: &mut [f64], from: usize, others: &[Vec<f64>], random: &mu
     if column.len() - from < 3 {
         return;
     }
-    let spreads: Vec<f64> = others.iter().map(|other| Spread::of(other).norm).collect();
-    let norm = Spread::of(column).norm;
-    let mut correlations: Vec<f64> = others.iter().map(|other| correlation(column, other)).collect();
+    let norm_of = |values: &[f64]| dense::spread(values) * (values.len() as f64).sqrt();
+    let (norm, spreads) = (norm_of(column), Vec::from_iter(others.iter().map(|other| norm_of(other))));
+    let mut correlations: Vec<f64> = others.iter().map(|other| dense::correlation(column, other)).collect();
     for _ in 0..(50 * (column.len() - from)).min(200_000) {
         if correlations.iter().all(|rho| rho.abs() < CORRELATION_GOAL) {
             break;
@@ -89,22 +88,6 @@ fn decorrelate(column: &mut [f64], from: usize, others: &[Vec<f64>], random: &mu
             correlations.iter_mut().enumerate().for_each(|(index, rho)| *rho = changed(index, *rho));
             column.swap(i, j);
         }
-    }
-}
-
-struct Spread {
-    mean: f64,
-    norm: f64,
-}
-
-impl Spread {
-    fn of(values: &[f64]) -> Self {
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
-        Self { mean, norm: values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt() }
-    }
-
-    fn standardise(&self, values: &[f64]) -> Vec<f64> {
-        values.iter().map(|value| (value - self.mean) / self.norm).collect()
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::path::{Component, Path};
 
+use anyhow::{bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
+use tables::Schema;
 
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
@@ -76,6 +78,20 @@ pub struct Invalid {
 }
 
 impl Needs {
+    /// For a kind that makes this table at once, from its parameters alone.
+    pub fn design(table: &Schema) -> Self {
+        Self {
+            provides: Some(table.names().into_iter().map(str::to_owned).collect()),
+            instant: true,
+            ..Self::default()
+        }
+    }
+
+    /// An entry of `files`, if the path stays inside the project.
+    pub fn file(parameter: &'static str, path: &str) -> Result<(&'static str, String), Invalid> {
+        Ok((parameter, project_path(path).map_err(|error| Invalid::new(parameter, error))?))
+    }
+
     /// Declares columns that the parameter `parameter` asks for, each once.
     pub fn read_columns(&mut self, parameter: &'static str, columns: impl IntoIterator<Item = impl Into<String>>) {
         for column in columns.into_iter().map(Into::into) {
@@ -104,19 +120,16 @@ impl Invalid {
 }
 
 /// `path` without `.` and `..`, if it stays inside the folder that it is relative to.
-pub fn project_path(path: &str) -> Result<String, String> {
+pub fn project_path(path: &str) -> anyhow::Result<String> {
     let mut parts = vec![];
     for component in Path::new(path).components() {
         match component {
             Component::Normal(part) => parts.push(part.to_string_lossy()),
             Component::CurDir => {}
             Component::ParentDir if parts.pop().is_some() => {}
-            _ => {
-                return Err(format!(
-                    "`{path}` leaves the project; use a path inside it, or a link that lies inside it"
-                ));
-            }
+            _ => bail!("`{path}` leaves the project; use a path inside it, or a link that lies inside it"),
         }
     }
-    if parts.is_empty() { Err(format!("`{path}` names no file")) } else { Ok(parts.join("/")) }
+    ensure!(!parts.is_empty(), "`{path}` names no file");
+    Ok(parts.join("/"))
 }

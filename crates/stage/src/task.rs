@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use tables::{Schema, Table, Value};
 
@@ -73,6 +73,12 @@ pub struct Case<'a> {
 pub struct Row(pub Vec<(String, Value)>);
 
 impl dyn Task + '_ {
+    /// An error once the task is cancelled.
+    pub fn proceed(&self) -> Result<()> {
+        ensure!(!self.cancelled(), "it was stopped");
+        Ok(())
+    }
+
     pub fn input(&self, name: &str) -> Result<&dyn Artifacts> {
         match self.source(name)? {
             Source::One(artifacts) => Ok(artifacts),
@@ -133,6 +139,12 @@ impl Gathered<'_> {
     pub fn successes(&self) -> impl Iterator<Item = (usize, &dyn Artifacts)> {
         self.cases.iter().enumerate().filter_map(|(row, case)| Some((row, case.outputs.ok()?)))
     }
+
+    /// Those of the successes whose column `split` holds this.
+    pub fn of_split(&self, split: &str) -> Result<Vec<(usize, &dyn Artifacts)>> {
+        let splits = self.rows.column("split")?;
+        Ok(self.successes().filter(|(row, _)| splits.cell(*row).to_string() == split).collect())
+    }
 }
 
 impl Row {
@@ -149,9 +161,13 @@ impl Row {
         Ok(numbers)
     }
 
-    pub fn number(&self, name: &str) -> Result<f64> {
+    pub fn cell(&self, name: &str) -> Result<&Value> {
         let index = tables::find_name(self.0.iter().map(|(name, _)| name.as_str()), name);
-        let (_, value) = &self.0[index.with_context(|| format!("there is no column `{name}`"))?];
+        Ok(&self.0[index.with_context(|| format!("there is no column `{name}`"))?].1)
+    }
+
+    pub fn number(&self, name: &str) -> Result<f64> {
+        let value = self.cell(name)?;
         value
             .number()
             .filter(|number| number.is_finite())

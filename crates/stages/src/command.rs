@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use stage::{Invalid, Kind, Needs, Reads, Row, Source, Task, Tool, Upstream, file_name, project_path};
+use stage::{Invalid, Kind, Needs, Reads, Row, Source, Task, Tool, Upstream, file_name};
 use template::Reader;
 use walkdir::WalkDir;
 
@@ -62,10 +62,7 @@ impl Kind for Command {
             );
         }
         template::declare_files("files", &self.files, &mut needs)?;
-        let inside = |parameter: &'static str, path: &str| {
-            Ok::<_, Invalid>((parameter, project_path(path).map_err(|message| Invalid::new(parameter, message))?))
-        };
-        self.outputs.iter().try_for_each(|output| inside("outputs", output).map(drop))?;
+        self.outputs.iter().try_for_each(|output| Needs::file("outputs", output).map(drop))?;
         for (name, stage) in &self.inputs {
             Invalid::unless(
                 *name == file_name(name) && !name.contains('.'),
@@ -82,7 +79,7 @@ impl Kind for Command {
         if self.is_own_file(program)
             && !self.inputs.keys().any(|name| program.trim_start_matches("./").starts_with(&format!("{name}/")))
         {
-            needs.files.push(inside("run", program)?);
+            needs.files.push(Needs::file("run", program)?);
         }
         let tool = |program: &String| Tool {
             name: tool_name(program),

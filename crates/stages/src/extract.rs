@@ -11,16 +11,20 @@ use tables::{Column, Table};
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Extract {
+    /// A stage with one task, or with the same rows.
     from: Upstream,
+    /// By the name of their column.
     quantities: BTreeMap<String, Quantity>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Quantity {
+    /// One of those of `from`.
     table: String,
     /// A column, or `magnitude` for the length of `ux, uy, uz` or of `x, y, z`.
     column: String,
+    /// From many rows to one number.
     reduce: Reduction,
     /// For each of these columns, the values that a row may have. Without `time` here, the last time counts.
     #[serde(default, rename = "where")]

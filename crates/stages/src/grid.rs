@@ -18,6 +18,7 @@ const CASE_LIMIT: usize = 10_000_000;
 pub struct Grid {
     /// A list, or `{ from = 1.0, to = 100.0, count = 5, log = true }`.
     values: BTreeMap<String, Axis>,
+    /// By the parameter's name.
     #[serde(default)]
     units: BTreeMap<String, String>,
 }
@@ -27,9 +28,13 @@ type Axis = ListOr<Vec<Choice>, Steps>;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Steps {
+    /// The first value.
     from: f64,
+    /// The last value.
     to: f64,
+    /// Of values.
     count: usize,
+    /// Whether they are even in the logarithm.
     #[serde(default)]
     log: bool,
 }

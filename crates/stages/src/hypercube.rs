@@ -18,10 +18,12 @@ const CELL_LIMIT: usize = 100_000_000;
 pub struct LatinHypercube {
     /// To grow a design and keep its cases, list each size that it has had.
     samples: Samples,
+    /// Of the random numbers.
     #[serde(default)]
     seed: u64,
     /// `[low, high]`, `{ log = [low, high] }`, `{ integer = [low, high] }` or `{ choices = […] }`.
     ranges: BTreeMap<String, Range>,
+    /// By the parameter's name.
     #[serde(default)]
     units: BTreeMap<String, String>,
     /// Adds the column `split`, with these names in these shares.

@@ -6,6 +6,7 @@ mod gather;
 mod grid;
 mod hypercube;
 mod range;
+mod select;
 mod table;
 
 pub use command::Command;
@@ -13,4 +14,5 @@ pub use extract::Extract;
 pub use gather::Gather;
 pub use grid::Grid;
 pub use hypercube::LatinHypercube;
+pub use select::Select;
 pub use table::TableFile;

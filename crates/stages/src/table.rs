@@ -10,12 +10,15 @@ use tables::{Decimal, ReadOptions};
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableFile {
+    /// A file of the project.
     file: String,
     /// Needed where several sheets of a workbook hold cells.
     sheet: Option<String>,
-    /// The line with the columns' names, counted from 1. It is found if not given, like the next two.
+    /// The line with the columns' names, counted from 1. It is found if not given.
     header_line: Option<u64>,
+    /// Between cells. It is found if not given.
     separator: Option<char>,
+    /// The mark before a number's fraction. It is found if not given.
     decimal: Option<Decimal>,
     /// Columns that stay text even if they look like numbers.
     #[serde(default)]
@@ -26,12 +29,11 @@ impl Kind for TableFile {
     const NAME: &str = "table";
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
-        let file = project_path(&self.file).map_err(|message| Invalid::new("file", message))?;
-        Ok(Needs { files: vec![("file", file)], instant: true, ..Needs::default() })
+        Ok(Needs { files: vec![Needs::file("file", &self.file)?], instant: true, ..Needs::default() })
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let file = project_path(&self.file).map_err(anyhow::Error::msg)?;
+        let file = project_path(&self.file)?;
         let options = ReadOptions {
             sheet: self.sheet.clone(),
             header_line: self.header_line,

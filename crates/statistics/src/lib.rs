@@ -29,10 +29,7 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
 
 /// Spearman's rank correlation.
 pub fn rank_correlation(a: &[f64], b: &[f64]) -> f64 {
-    let [a, b] = [a, b].map(|values| {
-        ranks(values).into_iter().map(|rank| rank - (values.len() as f64 + 1.0) / 2.0).collect::<Vec<_>>()
-    });
-    dense::dot(&a, &b) / (dense::dot(&a, &a) * dense::dot(&b, &b)).sqrt()
+    dense::correlation(&ranks(a), &ranks(b))
 }
 
 /// Wilcoxon's signed-rank test, two-sided, without the zero differences: the lesser rank sum, and p.

@@ -52,6 +52,7 @@ pub struct Surrogate {
     table: Option<String>,
     /// Columns of numbers.
     inputs: Vec<String>,
+    /// Further columns of numbers, each with a fit of its own.
     outputs: Vec<String>,
     /// Inputs and outputs that are fitted by their logarithm.
     #[serde(default)]
@@ -97,7 +98,7 @@ impl Kind for Surrogate {
         let asked = self.predict.as_ref().map(|_| task.input("predict")?.table_or_first(None)).transpose()?;
         let (mut panels, mut indices, mut predictions) = (vec![], vec![], vec![]);
         for name in &self.outputs {
-            ensure!(!task.cancelled(), "it was stopped");
+            task.proceed()?;
             let (values, source) = (self.values(&table, name)?, table.column(name)?);
             let restore = |value: f64| if self.log.contains(name) { value.exp() } else { value };
             let (process, predicted) = (

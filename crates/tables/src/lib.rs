@@ -3,6 +3,7 @@
 mod compare;
 mod delimited;
 mod error;
+mod names;
 mod number;
 mod parquet;
 mod render;
@@ -17,10 +18,11 @@ pub use self::parquet::TableWriter;
 pub use arrow_array::ArrayRef;
 pub use compare::{Difference, compare};
 pub use error::{TableError, nearest};
+pub use names::{find_name, folded};
 pub use number::Decimal;
 pub use schema::{ColumnSchema, Schema, Type};
 pub use sheet::ReadOptions;
-pub use table::{Column, IntoArray, Table, find_name};
+pub use table::{Column, IntoArray, Table};
 pub use value::Value;
 
 use bytes::Bytes;

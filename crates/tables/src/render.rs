@@ -17,13 +17,20 @@ pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 impl Table {
     /// Every digit. Text that a spreadsheet would run as a formula gets an apostrophe before it.
     pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        self.write_csv_part(out, true)
+    }
+
+    /// One of several tables with the same columns. Only the first has a header.
+    pub fn write_csv_part(&self, out: impl Write, is_first: bool) -> io::Result<()> {
         let guarded = |text: String| if text.starts_with(FORMULA_STARTS) { format!("'{text}") } else { text };
         let io = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
         };
         let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(self.names().map(|name| guarded(name.to_owned()))).map_err(io)?;
+        if is_first {
+            writer.write_record(self.names().map(|name| guarded(name.to_owned()))).map_err(io)?;
+        }
         let (mut digits, mut text) = (ryu::Buffer::new(), String::new());
         for row in 0..self.rows() {
             for column in self.columns() {
@@ -43,18 +50,26 @@ impl Table {
         writer.flush()
     }
 
-    /// An array with one object for each row.
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+    /// One array, with an object for each row of each part.
+    pub fn write_json<E: From<io::Error>>(
+        parts: impl IntoIterator<Item = Result<Self, E>>,
+        mut out: impl Write,
+    ) -> Result<(), E> {
+        let mut separator = "";
         write!(out, "[")?;
-        for row in 0..self.rows() {
-            write!(out, "{}\n{{", if row > 0 { "," } else { "" })?;
-            for (index, column) in self.columns().iter().enumerate() {
-                let (name, cell) = (serde_json::to_string(&column.name)?, serde_json::to_string(&column.cell(row))?);
-                write!(out, "{}{name}:{cell}", if index > 0 { "," } else { "" })?;
+        for part in parts {
+            let part = part?;
+            let keys: Vec<String> = part.names().map(|name| serde_json::Value::from(name).to_string()).collect();
+            for row in 0..part.rows() {
+                write!(out, "{}\n{{", std::mem::replace(&mut separator, ","))?;
+                for (index, (key, column)) in keys.iter().zip(part.columns()).enumerate() {
+                    write!(out, "{}{key}:", if index > 0 { "," } else { "" })?;
+                    serde_json::to_writer(&mut out, &column.cell(row)).map_err(io::Error::from)?;
+                }
+                write!(out, "}}")?;
             }
-            write!(out, "}}")?;
         }
-        writeln!(out, "\n]")
+        Ok(writeln!(out, "\n]")?)
     }
 
     /// The first `limit` rows, rounded.

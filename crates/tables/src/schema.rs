@@ -28,6 +28,31 @@ pub enum Type {
     Text,
 }
 
+/// One constant list of schemas, from several.
+#[macro_export]
+macro_rules! schemas {
+    ($($list:expr),+ $(,)?) => {
+        &$crate::Schema::joined::<{ 0 $(+ <[&$crate::Schema]>::len($list))+ }>(&[$($list),+])
+    };
+}
+
+impl Schema {
+    pub fn names(&self) -> Vec<&'static str> {
+        self.columns.iter().map(|column| column.name).collect()
+    }
+
+    #[doc(hidden)]
+    pub const fn joined<const N: usize>(lists: &[&[&'static Self]]) -> [&'static Self; N] {
+        let (mut all, mut place, mut list, mut index) = ([lists[0][0]; N], 0, 0, 0);
+        while place < N {
+            all[place] = lists[list][index];
+            place += 1;
+            (list, index) = if index + 1 == lists[list].len() { (list + 1, 0) } else { (list, index + 1) };
+        }
+        all
+    }
+}
+
 impl Type {
     pub const fn column(self, name: &'static str, unit: &'static str) -> ColumnSchema {
         ColumnSchema { name, kind: self, unit }

@@ -5,7 +5,7 @@ use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray, UInt64Array};
 use arrow_schema::DataType;
 
-use crate::{Schema, TableError, Value};
+use crate::{Schema, TableError, Value, find_name};
 
 /// Columns of one length, with distinct names.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -64,17 +64,6 @@ impl IntoArray for Vec<Value> {
             .or_else(|| booleans().map(IntoArray::into_array))
             .unwrap_or_else(texts)
     }
-}
-
-/// The place of `wanted` among `names`: as spelled, or else but for letter case and punctuation.
-pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Option<usize> {
-    let fold =
-        |name: &str| -> String { name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect() };
-    names.clone().position(|name| name == wanted).or_else(|| {
-        let wanted = fold(wanted);
-        let mut alike = names.enumerate().filter(|(_, name)| fold(name) == wanted);
-        alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
-    })
 }
 
 impl Table {

@@ -1,6 +1,6 @@
 //! Jinja templates, filled in from a task's row. A cell's text stays text wherever it lands.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
 use stage::{Invalid, Needs, Row};
@@ -61,9 +61,7 @@ pub fn declare_files(parameter: &'static str, paths: &[String], needs: &mut Need
     for path in paths {
         needs.read_columns(parameter, columns(path, path).map_err(|error| Invalid::new(parameter, error))?);
         if !is_templated(path) {
-            needs
-                .files
-                .push((parameter, stage::project_path(path).map_err(|message| Invalid::new(parameter, message))?));
+            needs.files.push(Needs::file(parameter, path)?);
         }
     }
     Ok(())
@@ -76,10 +74,7 @@ pub fn row_files(paths: &[String], row: &Row) -> Result<Vec<String>> {
 
 /// A templated path, filled in and checked to lie inside the project.
 pub fn fill_path(template: &str, row: &Row) -> Result<String> {
-    match stage::project_path(&fill(template, template, row, Reader::Plain)?) {
-        Ok(path) => Ok(path),
-        Err(message) => bail!(message),
-    }
+    stage::project_path(&fill(template, template, row, Reader::Plain)?)
 }
 
 fn environment(reader: Reader) -> Result<Environment<'static>> {

@@ -42,24 +42,22 @@ const TRUE_FLOW: Schema = Schema { name: "true_flow", ..Instant::SCHEMA };
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Derive {
+    /// A stage that makes a motion, such as `voice-simulate` or `voice-fit`.
     motion: Upstream,
+    /// Those that it was reconstructed from.
     profiles: Upstream,
     /// A simulation to set beside it.
     truth: Option<Upstream>,
+    /// A recorded sound to set beside it.
     microphone: Option<Microphone>,
 }
 
 impl Kind for Derive {
     const NAME: &str = "voice-derive";
-    const TABLES: &[&Schema] = &[
-        &Summary::SCHEMA,
-        &Instant::SCHEMA,
-        &TRUE_FLOW,
-        &Pressure::SCHEMA,
-        surface::TABLES[0],
-        surface::TABLES[1],
-        surface::TABLES[2],
-        &Heard::SCHEMA,
+    const TABLES: &[&Schema] = records::schemas![
+        &[&Summary::SCHEMA, &Instant::SCHEMA, &TRUE_FLOW, &Pressure::SCHEMA],
+        &surface::TABLES,
+        &[&Heard::SCHEMA],
     ];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
@@ -109,7 +107,7 @@ impl Kind for Derive {
         let truth = self.truth.as_ref().map(|_| Scene::read(task.input("truth")?)).transpose()?;
         if let Some(truth) = &truth {
             field::check_alike(scene, truth)?;
-            task.write_table(TRUE_FLOW.name, &Instant::table(&Airflow::of(&truth.larynx, &truth.motion).instants)?)?;
+            Instant::write_as(task, &TRUE_FLOW, &Airflow::of(&truth.larynx, &truth.motion).instants)?;
         }
         if let Some(microphone) = &self.microphone {
             let name = template::fill_path(&microphone.file, task.row())?;

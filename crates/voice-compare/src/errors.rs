@@ -60,6 +60,7 @@ record! {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Errors {
+    /// A `voice-simulate` stage.
     truth: Upstream,
     /// Those without noise, for the error in pixels.
     profiles: Upstream,
@@ -133,12 +134,12 @@ impl Tables<'_> {
         let missed: Vec<f64> = found.flows.iter().zip(&reference.flows).map(|(a, b)| (a - b).abs()).collect();
         let sides = motion.setting.sides.iter().zip(&self.truth.setting.sides);
         let stiffnesses = sides.map(|(found, truth)| percent(found.stiffness, truth.stiffness));
-        let (mean, method) = (dense::mean(&errors), &motion.method);
+        let method = &motion.method;
         self.scores.push(Score {
             method: method.clone(),
             condition: condition.into(),
-            shape_error_percent: mean,
-            shape_sd_percent: dense::mean(&Vec::from_iter(errors.iter().map(|error| (error - mean).powi(2)))).sqrt(),
+            shape_error_percent: dense::mean(&errors),
+            shape_sd_percent: dense::spread(&errors),
             flow_error_percent: 100.0 * dense::mean(&missed) / dense::mean(&reference.flows),
             level_error_percent: change(|of| of.sound.level_db()),
             profile_error_px: self.profiles.error_px(larynx, motion),

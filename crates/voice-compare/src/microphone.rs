@@ -26,7 +26,9 @@ pub struct Microphone {
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Calibration {
+    /// The pressure that the file's full scale stands for.
     pub full_scale_pa: f64,
+    /// Of the microphone from the mouth.
     pub distance_m: f64,
 }
 

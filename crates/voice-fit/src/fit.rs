@@ -20,12 +20,14 @@ const SHARPNESS: f64 = 100.0;
 #[serde(deny_unknown_fields)]
 pub struct Fit {
     folds: Folds,
+    /// A `voice-camera` or `voice-recording` stage.
     profiles: Upstream,
     #[serde(default)]
     model: Model,
     /// What to find from the profiles, starting from `model`.
     #[serde(default)]
     estimate: Vec<Estimate>,
+    /// Of each mode's Fourier series, from 1 to 32.
     #[serde(default = "harmonics")]
     harmonics: usize,
     /// Of the equations beside the profiles. With 0 the profiles alone count.
@@ -60,7 +62,7 @@ fn steps() -> usize {
 
 impl Kind for Fit {
     const NAME: &str = "voice-fit";
-    const TABLES: &[&Schema] = &[Motion::TABLES[0], Motion::TABLES[1], &Progress::SCHEMA];
+    const TABLES: &[&Schema] = records::schemas![&Motion::TABLES, &[&Progress::SCHEMA]];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         Invalid::unless((1..=32).contains(&self.harmonics), "harmonics", "from 1 to 32")?;

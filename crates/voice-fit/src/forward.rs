@@ -16,6 +16,7 @@ const DELAYS: usize = 512;
 #[serde(deny_unknown_fields)]
 pub struct Forward {
     folds: Folds,
+    /// A `voice-camera` or `voice-recording` stage.
     profiles: Upstream,
     #[serde(default)]
     model: Model,

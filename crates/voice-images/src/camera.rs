@@ -1,8 +1,7 @@
-use std::f64::consts::TAU;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use records::Schema;
 use schemars::JsonSchema;
@@ -16,13 +15,17 @@ const CYCLES: usize = 3;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Camera {
+    /// A stage that makes a motion, such as `voice-simulate` or `voice-fit`.
     motion: Upstream,
+    /// From 5 to 160.
     #[serde(default = "frames_per_cycle")]
     frames_per_cycle: usize,
+    /// The image's scale.
     #[serde(default = "mm_per_pixel")]
     mm_per_pixel: f64,
     /// The standard deviation of each edge's error.
     noise_px: Number,
+    /// Of the noise.
     #[serde(default)]
     seed: u64,
 }
@@ -51,10 +54,7 @@ impl Kind for Camera {
     fn run(&self, task: &dyn Task) -> Result<()> {
         let Scene { motion, larynx, .. } = Scene::read(task.input("motion")?)?;
         let ([noise_px], mut random) = (voice::resolve(self.numbers(), task)?, ChaCha8Rng::seed_from_u64(self.seed));
-        let mut noise = || {
-            let (radius, turn): (f64, f64) = random.random();
-            noise_px * self.mm_per_pixel * (-2.0 * (1.0 - radius).ln()).sqrt() * (TAU * turn).cos()
-        };
+        let mut noise = || noise_px * self.mm_per_pixel * sampling::normal(&mut random);
         let (count, mut frames) = (self.frames_per_cycle, vec![]);
         let (rate, silhouettes) = (
             count as f64 * motion.frequency_hz,

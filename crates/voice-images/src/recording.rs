@@ -36,6 +36,7 @@ pub struct Recording {
     edges: Option<String>,
     /// The rate of capture, which is seldom that of a video file.
     frames_per_second: Number,
+    /// The image's scale.
     mm_per_pixel: Number,
     /// How many frames to pass over.
     #[serde(default = "skip")]
@@ -57,7 +58,7 @@ fn frames() -> Number {
 
 impl Kind for Recording {
     const NAME: &str = "voice-recording";
-    const TABLES: &[&Schema] = &[&Findings::SCHEMA, Profiles::TABLES[0], Profiles::TABLES[1]];
+    const TABLES: &[&Schema] = records::schemas![&[&Findings::SCHEMA], &Profiles::TABLES];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         Invalid::unless(self.masks.is_some() != self.edges.is_some(), "masks", "given, or else `edges`, but not both")?;

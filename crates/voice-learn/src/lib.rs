@@ -6,7 +6,7 @@ mod network;
 mod optimiser;
 mod train;
 
-pub use cycle::{PHASES, one_cycle};
+pub use cycle::PHASES;
 pub use loss::Loss;
 pub use network::Network;
 pub use train::Train;

@@ -1,10 +1,9 @@
 use std::f64::consts::TAU;
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use burn::tensor::{Device, Tensor};
-use learning::{Gradient, Layout, Weights};
+use learning::{Gradient, Layout, Weights, checkpoint};
 use matrices::{Matrix, View, entries};
 use records::{Record, Schema};
 use schemars::JsonSchema;
@@ -12,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use stage::{Diverged, Invalid, Kind, Needs, Task, Upstream};
 use voice::{Folds, Larynx, Model, Motion, Profiles, Progress, STATIONS, Setting};
 
+use crate::cycle::one_cycle;
 use crate::loss::{HARMONICS, tensor};
 use crate::optimiser::Optimiser;
-use crate::{Loss, Network, PHASES, one_cycle};
+use crate::{Loss, Network, PHASES};
 
 /// Rows of the curve.
 const REPORTS: usize = 100;
@@ -27,9 +27,11 @@ const CHECKPOINT_STEPS: usize = 1000;
 #[serde(deny_unknown_fields)]
 pub struct Train {
     folds: Folds,
+    /// A `voice-camera` or `voice-recording` stage.
     profiles: Upstream,
     #[serde(default)]
     model: Model,
+    /// Of the optimiser.
     steps: usize,
     /// Of the LSTMs and the MLP.
     #[serde(default = "width")]
@@ -40,6 +42,7 @@ pub struct Train {
     /// Of the equations beside the profiles. With 0 the profiles alone count.
     #[serde(default = "equation_weight")]
     equation_weight: f64,
+    /// Of the first weights.
     #[serde(default)]
     seed: u64,
 }
@@ -58,7 +61,7 @@ fn equation_weight() -> f64 {
 
 impl Kind for Train {
     const NAME: &str = "voice-lstm";
-    const TABLES: &[&Schema] = &[Motion::TABLES[0], Motion::TABLES[1], &Progress::SCHEMA];
+    const TABLES: &[&Schema] = records::schemas![&Motion::TABLES, &[&Progress::SCHEMA]];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         Invalid::unless((1..=10_000_000).contains(&self.steps), "steps", "from 1 to 10000000")?;
@@ -96,16 +99,15 @@ impl Train {
         device: &Device,
         terms: impl Fn(&Weights) -> [Tensor<1>; 2],
     ) -> Result<(Vec<f32>, Vec<Progress>)> {
-        let checkpoint = task.checkpoints()?.join("training");
-        // One that is cut short costs only time.
-        let saved = fs::read(&checkpoint).ok().and_then(|bytes| ciborium::from_reader(&bytes[..]).ok());
+        let checkpoints = task.checkpoints()?;
         let fresh =
             || (Optimiser::new(layout.initial(self.seed), self.learning_rate, (self.steps / 40).max(10)), vec![]);
-        let (mut optimiser, mut curve): (Optimiser, Vec<Progress>) = saved.unwrap_or_else(fresh);
+        let (mut optimiser, mut curve): (Optimiser, Vec<Progress>) =
+            checkpoint::read(&checkpoints).unwrap_or_else(fresh);
         for step in optimiser.steps + 1..=self.steps {
             ensure!(!task.cancelled(), "training was stopped at step {step}");
             let (mut gradient, mut parts) = (Gradient::new(layout), [0.0_f32; 2]);
-            let loss = gradient.add_by_autodiff(&layout.load(&optimiser.weights, device), |weights| {
+            let loss = gradient.add_by_autodiff(&layout.load(&optimiser.adam.weights, device), |weights| {
                 let [data, equations] = terms(weights);
                 parts = [&data, &equations].map(|term| term.clone().into_scalar());
                 data + equations * self.equation_weight
@@ -113,7 +115,7 @@ impl Train {
             if !loss.is_finite() {
                 return Err(Diverged(format!("the loss is {loss} at step {step}; lower `learning_rate`")).into());
             }
-            optimiser.step(loss, &gradient.into_values());
+            optimiser.step(loss, gradient.into_values());
             if step % self.steps.div_ceil(REPORTS) == 0 || step == self.steps {
                 let [data_loss, equation_loss] = parts.map(f64::from);
                 tracing::info!(
@@ -124,9 +126,7 @@ impl Train {
                 task.progress(step as u64, self.steps as u64);
             }
             if step % CHECKPOINT_STEPS == 0 {
-                let mut bytes = vec![];
-                ciborium::into_writer(&(&optimiser, &curve), &mut bytes)?;
-                fs::write(&checkpoint, bytes)?;
+                checkpoint::write(&checkpoints, &(&optimiser, &curve))?;
             }
         }
         Ok((optimiser.best, curve))
@@ -139,8 +139,8 @@ fn scales(larynx: &Larynx, setting: &Setting, cycle: &Profiles) -> (Matrix, Matr
     let edges = Matrix::from_fn(PHASES, sides * STATIONS, |phase, at| {
         cycle.frames[phase].target(at % STATIONS, at / STATIONS, sides).unwrap_or(0.0)
     });
-    let mean = dense::mean(&Vec::from_iter(entries(edges.as_ref())));
-    let spread = dense::mean(&Vec::from_iter(entries(edges.as_ref()).map(|edge| (edge - mean).powi(2)))).sqrt();
+    let all = Vec::from_iter(entries(edges.as_ref()));
+    let (mean, spread) = (dense::mean(&all), dense::spread(&all));
     let (square, oscillators) = ((TAU * cycle.frequency_hz / 1000.0).powi(2), larynx.oscillators(setting));
     let unit = |_, mode: usize| GAIN * spread * larynx.mass_mg.sqrt() * (square / oscillators[mode][0]).min(1.0);
     let inputs = Matrix::from_fn(PHASES, edges.ncols(), |phase, at| (edges[(phase, at)] - mean) / spread);

@@ -24,6 +24,7 @@ pub struct Tissue {
     pub poisson: f64,
     /// The narrowing across the fold for a stretch along it.
     pub longitudinal_poisson: f64,
+    /// Of this tissue.
     pub density_kg_per_m3: f64,
 }
 

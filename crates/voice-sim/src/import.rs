@@ -22,6 +22,7 @@ pub struct Import {
     frequencies: String,
     #[serde(default)]
     placement: Placement,
+    /// Of the whole fold.
     #[serde(default = "density")]
     density_kg_per_m3: f64,
     #[serde(default)]

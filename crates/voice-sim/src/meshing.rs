@@ -24,11 +24,13 @@ pub struct Meshing {
     placement: Placement,
     /// About how many tetrahedra.
     elements: Number,
+    /// Of the fold.
     length_mm: Number,
     /// From the medial face to the fixed one.
     depth_mm: Number,
     /// Of the medial face, along the flow.
     thickness_mm: Number,
+    /// The thickness of the outer layer.
     cover_mm: Number,
 }
 

@@ -20,6 +20,7 @@ const LOOSE: &str = "a part of the mesh is loose; `fixed` must hold all of it";
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Modes {
+    /// A `voice-mesh` stage.
     mesh: Upstream,
     /// Of vectors in all.
     count: Number,

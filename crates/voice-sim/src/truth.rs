@@ -33,12 +33,13 @@ pub struct Truth {
     folds: Folds,
     #[serde(default)]
     model: Model,
+    /// Long enough for the vibration to settle, from 20 to 2000.
     duration_ms: f64,
 }
 
 impl Kind for Truth {
     const NAME: &str = "voice-simulate";
-    const TABLES: &[&Schema] = &[&Oscillation::SCHEMA, &Onset::SCHEMA, Motion::TABLES[0], Motion::TABLES[1]];
+    const TABLES: &[&Schema] = records::schemas![&[&Oscillation::SCHEMA, &Onset::SCHEMA], &Motion::TABLES];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
         Invalid::unless((20.0..=2000.0).contains(&self.duration_ms), "duration_ms", "from 20 to 2000")?;

@@ -19,15 +19,19 @@ pub struct Fold {
     pub physics: Physics,
 }
 
+/// The constants of damping, flow and contact.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Physics {
     /// Rayleigh damping is alpha M + beta K.
     pub alpha_per_s: f64,
+    /// The beta of that damping.
     pub beta_s: f64,
+    /// The air's density.
     pub air_kg_per_m3: f64,
     /// The contact pressure at a depth d past the midline is contact d (1 + hardening d²).
     pub contact_kpa_per_mm: f64,
+    /// The hardening of that contact.
     pub hardening_per_mm2: f64,
     /// Of the flow.
     pub sections: usize,

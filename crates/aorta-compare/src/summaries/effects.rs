@@ -1,118 +1,109 @@
 //! What a change of settings does, and what each method was given.
 
+use aorta::zone;
 use aorta_learn::Method as Form;
-use tables::{ColumnSchema, Schema, Type, Value};
+use records::{Record, Schema, record};
 
-use super::accuracy::FIGURES;
-use super::results::{Method, Results};
-use super::{CASES, MAE, METHOD, PEAK, PRESSURE, RELATIVE};
-use crate::rows::row;
+use super::results::{Method, RELATIVE, Results};
 
-const EFFECT: &[ColumnSchema] = &[
-    METHOD,
-    Type::Text.column("like", ""),
-    PRESSURE,
-    MAE,
-    RELATIVE,
-    Type::Float64.column("rel_mae_sd_percent", "%"),
-    PEAK,
-    Type::Float64.column("junction_mae_percent", "%"),
-    Type::Float64.column("mae_change_kpa", "kPa"),
-    Type::Int64.column("width", ""),
-    Type::Int64.column("steps", ""),
-    Type::Int64.column("seeds", ""),
-];
-
-pub const ABLATIONS: Schema = Schema {
-    name: "ablations",
-    about: "Errors on the test split with parts of the paper's PINN taken out, after the variant that each is like. \
-            Compare rows only at equal width and steps",
-    columns: EFFECT,
-};
+record! {
+    pub struct Effect in "ablations" about "Errors on the test split with parts of the paper's PINN taken out, after the variant that each is like. Compare rows only at equal width and steps" {
+        method: String,
+        like: Option<String>,
+        pressure_mmhg: f64 => "mmHg",
+        mae_kpa: f64 => "kPa",
+        rel_mae_percent: f64 => "%",
+        rel_mae_sd_percent: Option<f64> => "%",
+        peak_error_percent: f64 => "%",
+        junction_mae_percent: Option<f64> => "%",
+        mae_change_kpa: Option<f64> => "kPa",
+        width: usize,
+        steps: usize,
+        seeds: usize,
+    }
+}
 
 pub const SENSITIVITY: Schema = Schema {
     name: "sensitivity",
     about: "Errors on the test split with one setting of the paper's PINN changed, after the variant that each is like",
-    columns: EFFECT,
+    ..Effect::SCHEMA
 };
 
-pub const PRESSURES: Schema = Schema {
-    name: "pressures",
-    about: "Errors on the test split of models whose training left out some pressures",
-    columns: &[METHOD, PRESSURE, Type::Text.column("training", ""), CASES, MAE, RELATIVE, PEAK],
-};
+record! {
+    pub struct HeldOut in "pressures" about "Errors on the test split of models whose training left out some pressures" {
+        method: String,
+        pressure_mmhg: f64 => "mmHg",
+        training: String,
+        cases: usize,
+        mae_kpa: f64 => "kPa",
+        rel_mae_percent: f64 => "%",
+        peak_error_percent: f64 => "%",
+    }
+}
 
-pub const BUDGETS: Schema = Schema {
-    name: "budgets",
-    about: "What each main method was given. Data and collocation points are for one step, in the sense of that method's settings",
-    columns: &[
-        METHOD,
-        Type::Int64.column("weights", ""),
-        Type::Int64.column("width", ""),
-        Type::Int64.column("depth", ""),
-        Type::Int64.column("steps", ""),
-        Type::Int64.column("data_points", ""),
-        Type::Int64.column("collocation_points", ""),
-    ],
-};
+record! {
+    pub struct Budget in "budgets" about "What each main method was given. Data and collocation points are for one step, in the sense of that method's settings" {
+        method: String,
+        weights: usize,
+        width: usize,
+        depth: Option<usize>,
+        steps: Option<usize>,
+        data_points: usize,
+        collocation_points: Option<usize>,
+    }
+}
 
 /// A group's variants, after those that they are like.
-pub fn against_base(results: &Results, group: &str, pressure: f64) -> Vec<Vec<Value>> {
+pub fn against_base(results: &Results, group: &str, pressure_mmhg: f64) -> Vec<Effect> {
     let is_base = |method: &&Method| results.of_group(group).any(|other| other.like == method.name);
     let methods = results.0.iter().filter(is_base).chain(results.of_group(group).filter(|method| !is_base(method)));
     let rows = methods.filter_map(|method| {
-        let (sample, (recipe, _)) = (method.sample("test", pressure)?, method.settings.as_ref()?);
+        let (sample, (recipe, _)) = (method.sample("test", pressure_mmhg)?, method.settings.as_ref()?);
         let base = results.find(&method.like).filter(|_| !is_base(&method));
-        let ([mae, relative, peak], spread) =
-            (FIGURES.map(|figure| sample.mean(figure)), statistics::standard_deviation(&sample.by_seed(FIGURES[1])));
-        let at_junction = |row: &stage::Row| super::results::text(row, "zone") == aorta::zone::NAMES[6];
-        let junction =
-            super::results::Sample::of(&method.zones, "test", pressure, at_junction).map(|zone| zone.mean(FIGURES[1]));
-        let change = base.and_then(|base| Some(mae - base.sample("test", pressure)?.mean(FIGURES[0])));
-        let (like, width, steps) = (base.map(|base| &*base.name), usize::from(recipe.width), recipe.steps as usize);
-        Some(row![
-            &*method.name,
-            like,
-            pressure,
-            mae,
-            relative,
-            spread,
-            peak,
-            junction,
-            change,
-            width,
-            steps,
-            sample.0.len()
-        ])
+        let [mae_kpa, rel_mae_percent, peak_error_percent] = sample.means();
+        Some(Effect {
+            method: method.name.clone(),
+            like: base.map(|base| base.name.clone()),
+            pressure_mmhg,
+            mae_kpa,
+            rel_mae_percent,
+            rel_mae_sd_percent: statistics::standard_deviation(&sample.by_seed(RELATIVE)),
+            peak_error_percent,
+            junction_mae_percent: method.in_zone(zone::NAMES[6], pressure_mmhg).map(|[_, relative]| relative),
+            mae_change_kpa: base.and_then(|base| Some(mae_kpa - base.sample("test", pressure_mmhg)?.means()[0])),
+            width: recipe.width.into(),
+            steps: recipe.steps as usize,
+            seeds: sample.0.len(),
+        })
     });
     rows.collect()
 }
 
-pub fn pressures(results: &Results) -> Vec<Vec<Value>> {
-    let rows = results.samples("pressure", "test").map(|(method, pressure, sample)| {
-        let unseen = method.settings.as_ref().is_some_and(|(recipe, _)| recipe.held_out_mmhg.contains(&pressure));
-        let [mae, relative, peak] = FIGURES.map(|figure| sample.mean(figure));
-        row![&*method.name, pressure, if unseen { "unseen" } else { "seen" }, sample.cases(), mae, relative, peak]
+pub fn pressures(results: &Results) -> Vec<HeldOut> {
+    let rows = results.samples("pressure", "test").map(|(method, pressure_mmhg, sample)| {
+        let unseen = method.settings.as_ref().is_some_and(|(recipe, _)| recipe.held_out_mmhg.contains(&pressure_mmhg));
+        let ([mae_kpa, rel_mae_percent, peak_error_percent], cases) = (sample.means(), sample.cases());
+        let (method, training) = (method.name.clone(), if unseen { "unseen" } else { "seen" }.to_owned());
+        HeldOut { method, pressure_mmhg, training, cases, mae_kpa, rel_mae_percent, peak_error_percent }
     });
     rows.collect()
 }
 
-pub fn budgets(results: &Results) -> Vec<Vec<Value>> {
+pub fn budgets(results: &Results) -> Vec<Budget> {
     let rows = results.of_group("main").filter_map(|method| {
         let (recipe, weights) = method.settings.as_ref()?;
         let trained = |value: usize| (recipe.method != Form::Pca).then_some(value);
         let physics = recipe.weights.equilibrium + recipe.weights.traction + recipe.weights.material > 0.0;
-        let collocation = trained(recipe.collocation_points.into()).filter(|_| physics && recipe.method != Form::Unet);
-        let [width, data] = [recipe.width, recipe.data_points].map(usize::from);
-        Some(row![
-            &*method.name,
-            *weights,
-            width,
-            trained(recipe.depth.into()),
-            trained(recipe.steps as usize),
-            data,
-            collocation
-        ])
+        let collocates = physics && recipe.method != Form::Unet;
+        Some(Budget {
+            method: method.name.clone(),
+            weights: *weights,
+            width: recipe.width.into(),
+            depth: trained(recipe.depth.into()),
+            steps: trained(recipe.steps as usize),
+            data_points: recipe.data_points.into(),
+            collocation_points: trained(recipe.collocation_points.into()).filter(|_| collocates),
+        })
     });
     rows.collect()
 }

@@ -9,25 +9,23 @@ mod results;
 use std::path::Path;
 
 use anyhow::Result;
+use records::{Record, Schema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stage::{Invalid, Kind, Needs, Reads, Task, Upstream};
-use tables::{Schema, Type};
 
-use crate::rows;
+use crate::first_guess::Effort;
+use accuracy::{Bicuspid, ByDiameter, ByZone, Stress};
+use agreement::{BlandAltman, Estimate, Wilcoxon};
+use data::{Data, Start};
+use effects::{Budget, Effect, HeldOut, SENSITIVITY, against_base};
 use results::Results;
-
-const METHOD: tables::ColumnSchema = Type::Text.column("method", "");
-const PRESSURE: tables::ColumnSchema = Type::Float64.column("pressure_mmhg", "mmHg");
-const CASES: tables::ColumnSchema = Type::Int64.column("cases", "");
-const MAE: tables::ColumnSchema = Type::Float64.column("mae_kpa", "kPa");
-const RELATIVE: tables::ColumnSchema = Type::Float64.column("rel_mae_percent", "%");
-const PEAK: tables::ColumnSchema = Type::Float64.column("peak_error_percent", "%");
 
 /// One of the study's tables.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tabulate {
+    /// The one to make.
     table: Which,
     /// The `aorta-evaluate` stage of one model, whose rows are called `best`. For `data`, the gathered
     /// summaries of `aorta-standardize`; for `first_guess`, the solves that started from a model.
@@ -64,19 +62,19 @@ fn normal_mmhg() -> f64 {
 impl Kind for Tabulate {
     const NAME: &str = "aorta-table";
     const TABLES: &[&Schema] = &[
-        &data::DATA,
-        &accuracy::STRESS,
-        &accuracy::DIAMETERS,
-        &accuracy::ZONES,
-        &effects::ABLATIONS,
-        &effects::SENSITIVITY,
-        &agreement::WILCOXON,
-        &agreement::BLAND_ALTMAN,
-        &effects::PRESSURES,
-        &accuracy::BICUSPID,
-        &agreement::ESTIMATE,
-        &data::FIRST_GUESS,
-        &effects::BUDGETS,
+        &Data::SCHEMA,
+        &Stress::SCHEMA,
+        &ByDiameter::SCHEMA,
+        &ByZone::SCHEMA,
+        &Effect::SCHEMA,
+        &SENSITIVITY,
+        &Wilcoxon::SCHEMA,
+        &BlandAltman::SCHEMA,
+        &HeldOut::SCHEMA,
+        &Bicuspid::SCHEMA,
+        &Estimate::SCHEMA,
+        &Start::SCHEMA,
+        &Budget::SCHEMA,
     ];
 
     fn needs(&self, _: &Path) -> Result<Needs, Invalid> {
@@ -88,24 +86,24 @@ impl Kind for Tabulate {
     }
 
     fn run(&self, task: &dyn Task) -> Result<()> {
-        let (first, pressure) = (|input: &str| task.input(input)?.table_or_first(None), self.pressure_mmhg);
-        let results = || Results::read(task, self.against.is_some());
-        let rows = match self.table {
-            Which::Data => data::data(&first("from")?, pressure)?,
-            Which::Stress => accuracy::stress(&results()?),
-            Which::Diameters => accuracy::diameters(&results()?, pressure),
-            Which::Zones => accuracy::zones(&results()?, pressure),
-            Which::Ablations => effects::against_base(&results()?, "ablation", pressure),
-            Which::Sensitivity => effects::against_base(&results()?, "sensitivity", pressure),
-            Which::Wilcoxon => agreement::wilcoxon(&results()?, pressure),
-            Which::BlandAltman => agreement::bland_altman(&results()?),
-            Which::Pressures => effects::pressures(&results()?),
-            Which::Bicuspid => accuracy::bicuspid(&results()?),
-            Which::Estimate => agreement::estimate(&results()?),
-            Which::FirstGuess => data::first_guess(&first("against")?, &first("from")?)?,
-            Which::Budgets => effects::budgets(&results()?),
-        };
-        let schema = Self::TABLES[self.table as usize];
-        task.write_table(schema.name, &rows::table(schema, &rows)?)
+        let (results, pressure) = (|| Results::read(task, self.against.is_some()), self.pressure_mmhg);
+        let efforts = |input: &str| Effort::read(task.input(input)?);
+        match self.table {
+            Which::Data => Data::write(task, &data::data(&task.input("from")?.table_or_first(None)?, pressure)?),
+            Which::Stress => Stress::write(task, &accuracy::stress(&results()?)),
+            Which::Diameters => ByDiameter::write(task, &accuracy::diameters(&results()?, pressure)),
+            Which::Zones => ByZone::write(task, &accuracy::zones(&results()?, pressure)),
+            Which::Ablations => Effect::write(task, &against_base(&results()?, "ablation", pressure)),
+            Which::Sensitivity => {
+                Effect::write_as(task, &SENSITIVITY, &against_base(&results()?, "sensitivity", pressure))
+            }
+            Which::Wilcoxon => Wilcoxon::write(task, &agreement::wilcoxon(&results()?, pressure)),
+            Which::BlandAltman => BlandAltman::write(task, &agreement::bland_altman(&results()?)),
+            Which::Pressures => HeldOut::write(task, &effects::pressures(&results()?)),
+            Which::Bicuspid => Bicuspid::write(task, &accuracy::bicuspid(&results()?)),
+            Which::Estimate => Estimate::write(task, &agreement::estimate(&results()?)),
+            Which::FirstGuess => Start::write(task, &data::first_guess(&efforts("against")?, &efforts("from")?)?),
+            Which::Budgets => Budget::write(task, &effects::budgets(&results()?)),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 
 use aorta::Place;
 use learning::PAIRS;
-use rand::{Rng, SeedableRng};
+use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 pub const RAW: usize = 4;
@@ -23,9 +23,8 @@ impl Position {
     /// The entries of B are normal, with the standard deviation `scale`.
     pub fn new(scale: f64, seed: u64) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(!seed);
-        let mut normal = || (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt() * (TAU * random.random::<f64>()).cos();
         let count = if scale > 0.0 { FREQUENCIES } else { 0 };
-        Self { waves: (0..count).map(|_| from_fn(|_| TAU * scale * normal())).collect() }
+        Self { waves: (0..count).map(|_| from_fn(|_| TAU * scale * sampling::normal(&mut random))).collect() }
     }
 
     pub fn count(&self) -> usize {

@@ -36,7 +36,7 @@ impl Format {
         Ok(match self {
             Self::Text => write!(out, "{}", table.to_terminal(text_rows)),
             Self::Csv => table.write_csv(out),
-            Self::Json => table.write_json(out),
+            Self::Json => Table::write_json([std::io::Result::Ok(table.clone())], out),
             Self::Markdown => write!(out, "{}", table.to_markdown(usize::MAX)),
         }?)
     }

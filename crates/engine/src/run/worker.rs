@@ -221,7 +221,7 @@ impl<'a> Running<'a> {
     }
 
     fn add(&self, name: &str, blob: Staged, executable: bool) -> Result<()> {
-        let name = stage::project_path(name).map_err(|message| anyhow!(message))?;
+        let name = stage::project_path(name)?;
         let mut written = self.written.lock().map_err(|_| anyhow!("a writer panicked"))?;
         ensure!(written.names.insert(name.clone()), "the output `{name}` is written twice");
         written.outputs.push(Artifact { name, digest: blob.digest, size: blob.size, executable });
