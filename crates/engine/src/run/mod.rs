@@ -12,6 +12,7 @@ mod plan;
 mod pool;
 mod prepare;
 mod rows;
+mod running;
 mod scheduler;
 mod slurm;
 mod worker;
