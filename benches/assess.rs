@@ -1,24 +1,14 @@
-//! Assessments of generated aortas. Arguments: `speed`, `agreement`, and `--model=FOLDER` for a surrogate.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
-
-#[path = "../tests/project.rs"]
-mod project;
-#[path = "../tests/vessels.rs"]
-mod vessels;
-
-use std::process::Command;
-use std::time::Instant;
+//! Assessments of generated aortas. Its parts are `speed`, `agreement`, and `--model=FOLDER` for a surrogate.
 
 use glam::dvec3;
-use project::{PROGRAM, Project};
-use vessels::{bent, mask, moved, round_trip, stl, tube, whole_aorta};
 
-fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+use crate::measure::Cost;
+use crate::project::{PROGRAM, Project};
+use crate::vessels::{bent, mask, moved, round_trip, stl, tube, whole_aorta};
+
+pub fn run(parts: &[&str]) {
     for (name, part) in [("speed", speed as fn()), ("agreement", agreement)] {
-        if chosen.is_empty() || chosen.iter().any(|one| one == name) {
-            part();
-        }
+        parts.contains(&name).then(part);
     }
 }
 
@@ -38,19 +28,16 @@ fn speed() {
         ("a whole aorta's mask, 0.7 x 0.7 x 1 mm", "a.nii.gz", mask(&whole_aorta(), dvec3(0.7, 0.7, 1.0))),
     ];
     for (what, name, bytes) in files {
-        let mut costs = [(); 3].map(|()| {
-            let (project, mut timed) = (Project::empty(), Command::new("/usr/bin/time"));
-            timed.args(["-f", "%U s of CPU, %M kB", PROGRAM]);
-            let mut command = project.write(name, &bytes).prepare(timed, &format!("assess {name} --jobs 2"));
-            let clock = Instant::now();
-            let output =
-                command.args(model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_path()])).output().unwrap();
-            let (seconds, stderr) = (clock.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
-            assert!(output.status.success(), "{stderr}");
-            (seconds, stderr.lines().last().unwrap().to_owned(), project.read("out/assess/a/report.html").len())
+        let mut page = 0;
+        let cost = Cost::median(|| {
+            let project = Project::empty();
+            model.iter().for_each(|folder| std::os::unix::fs::symlink(folder, project.path("model")).unwrap());
+            let option = if model.is_some() { " --model model" } else { "" };
+            let cost = Cost::of(project.write(name, &bytes), PROGRAM, &format!("assess {name} --jobs 2{option}"));
+            page = project.read("out/assess/a/report.html").len();
+            cost
         });
-        costs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        println!("{what}: {:.2} s, {}; a report of {} kB", costs[1].0, costs[1].1, costs[1].2 / 1000);
+        println!("{what}: {cost}, {:.2} s of CPU; a report of {} kB", cost.cpu_seconds, page / 1000);
     }
 }
 

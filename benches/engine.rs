@@ -1,20 +1,15 @@
 //! The engine beside Snakemake, DVC and ninja, on one fan-out of two steps: write a case's id, then
-//! copy it. Arguments: `cold`, `large`, `remote`, `dvc`.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
-
-#[path = "../tests/project.rs"]
-mod project;
-#[path = "../tests/s3.rs"]
-mod s3;
+//! copy it. Its parts are `cold`, `large`, `remote`, `dvc`.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use project::{PROGRAM, Project, is_installed};
+use crate::measure::{Cost, timed};
+use crate::project::{PROGRAM, Project, is_installed};
+use crate::{ratios, s3};
 use stage::{Invalid, Kind, Needs, Task};
 
 const STAGES: &str = r#"
@@ -59,79 +54,58 @@ stages:
     do: { cmd: 'cp a/${item}.txt b/${item}.txt', deps: ['a/${item}.txt'], outs: ['b/${item}.txt'] }
 ";
 
-/// Seconds, and the peak memory of the largest process in MB.
-#[derive(Clone, Copy)]
-struct Cost(f64, f64);
-
-fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+pub fn run(parts: &[&str]) {
     for (name, part) in [("cold", cold as fn()), ("large", large), ("remote", remote), ("dvc", dvc)] {
-        if chosen.is_empty() || chosen.iter().any(|one| one == name) {
-            part();
-        }
+        parts.contains(&name).then(part);
     }
 }
 
 fn cold() {
-    println!("1,000 tasks, cold");
-    let ours = median(|| measure(&fan_out(1000), PROGRAM, "run p.b --jobs 2"));
-    compare(ours, "snakemake", || measure(&fan_out(1000), "snakemake", "--cores 2 --quiet"));
-    compare(ours, "ninja", || median(|| measure(&fan_out(1000), "ninja", "-j 2")));
+    let (work, ours) = ("1,000 tasks, cold", Cost::median(|| Cost::of(&fan_out(1000), PROGRAM, "run p.b --jobs 2")));
+    compare(work, &ours, "Snakemake", || Cost::of(&fan_out(1000), "snakemake", "--cores 2 --quiet"));
+    compare(work, &ours, "ninja", || Cost::median(|| Cost::of(&fan_out(1000), "ninja", "-j 2")));
 }
 
 /// With fewer tasks, because DVC takes longer for each the more there are.
 fn dvc() {
-    println!("200 tasks, cold");
-    let ours = median(|| measure(&fan_out(200), PROGRAM, "run p.b --jobs 2"));
-    compare(ours, "dvc", || {
+    let ours = Cost::median(|| Cost::of(&fan_out(200), PROGRAM, "run p.b --jobs 2"));
+    compare("200 tasks, cold", &ours, "DVC", || {
         let mut project = fan_out(200);
         project.environment.insert("DVC_NO_ANALYTICS".into(), "1".into());
-        measure(&project, "dvc", "init --no-scm");
-        measure(&project, "dvc", "config core.check_update false");
-        measure(&project, "dvc", "repro --quiet")
+        Cost::of(&project, "dvc", "init --no-scm");
+        Cost::of(&project, "dvc", "config core.check_update false");
+        Cost::of(&project, "dvc", "repro --quiet")
     });
 }
 
 fn large() {
-    let mut smaller: Option<[Cost; 3]> = None;
     for tasks in [100_000, 1_000_000] {
-        let project = fan_out(tasks);
-        let cold = median(|| measure(&project, PROGRAM, "run p.b --dry-run"));
-        let peers = |ours: Cost, dry: &str| {
-            if smaller.is_none() {
-                compare(ours, "snakemake", || measure(&project, "snakemake", &format!("--cores 2 --quiet{dry}")));
-                compare(ours, "ninja", || {
-                    median(|| measure(&project, "ninja", &format!("-j 2{}", &dry.replace("--dry-run", "-n"))))
-                });
+        let (project, with_peers) = (fan_out(tasks), tasks == 100_000);
+        let measure = |what: &str, dry: &str| {
+            let (work, ours) = (
+                format!("{tasks} tasks, {what}"),
+                Cost::median(|| Cost::of(&project, PROGRAM, &format!("run p.b{dry}"))),
+            );
+            if !with_peers {
+                return println!("{work}: pipeline {ours}");
             }
+            compare(&work, &ours, "Snakemake", || Cost::of(&project, "snakemake", &format!("--cores 2 --quiet{dry}")));
+            let options = format!("-j 2{}", dry.replace("--dry-run", "-n"));
+            compare(&work, &ours, "ninja", || Cost::median(|| Cost::of(&project, "ninja", &options)));
         };
-        println!("{tasks} tasks, a dry run with nothing cached");
-        peers(cold, " --dry-run");
+        measure("a dry run with nothing cached", " --dry-run");
         fill(&project);
         assert_eq!(project.run("p.b")["cached"], tasks + 1);
         for (step, id) in
-            ["a", "b"].iter().filter(|_| smaller.is_none()).flat_map(|step| (0..tasks / 2).map(move |id| (step, id)))
+            ["a", "b"].iter().filter(|_| with_peers).flat_map(|step| (0..tasks / 2).map(move |id| (step, id)))
         {
             project.write(&format!("{step}/{id}.txt"), format!("{id}\n"));
         }
         // Exports are read once more when they are a few seconds old.
         std::thread::sleep(Duration::from_secs(4));
         project.run("p.b");
-        let [dry, idle] = [" --dry-run", ""].map(|dry| median(|| measure(&project, PROGRAM, &format!("run p.b{dry}"))));
-        println!("{tasks} tasks, a dry run that finds every task cached");
-        peers(dry, " --dry-run");
-        println!("{tasks} tasks, nothing to do");
-        peers(idle, "");
-        for (Cost(seconds, memory), Cost(before, memory_before)) in
-            [cold, dry, idle].into_iter().zip(smaller.into_iter().flatten())
-        {
-            println!(
-                "  {seconds:.2} s and {memory:.0} MB: {:.1} and {:.1} times as much",
-                seconds / before,
-                memory / memory_before
-            );
-        }
-        smaller = Some([cold, dry, idle]);
+        measure("a dry run that finds every task cached", " --dry-run");
+        measure("nothing to do", "");
     }
 }
 
@@ -148,14 +122,9 @@ fn remote() {
     first.run("p.last");
     let (mut second, proxy) = (checkout(), delayed(server.port, Duration::from_millis(50)));
     second.environment.insert("AWS_ENDPOINT_URL".into(), format!("http://127.0.0.1:{proxy}"));
-    let clock = Instant::now();
-    let summary = second.run("p.last");
+    let (seconds, summary) = timed(|| second.run("p.last"));
     assert_eq!(summary["ran"], 0);
-    println!(
-        "{} remote hits with 50 ms added to each request: {:.2} s",
-        summary["cache"]["hits"],
-        clock.elapsed().as_secs_f64()
-    );
+    println!("{} remote hits with 50 ms added to each request: {seconds:.2} s", summary["cache"]["hits"]);
 }
 
 /// For all four tools.
@@ -224,27 +193,8 @@ fn delayed(port: u16, delay: Duration) -> u16 {
     own
 }
 
-fn compare(Cost(seconds, memory): Cost, peer: &str, theirs: impl FnOnce() -> Cost) {
-    print!("  pipeline {seconds:.3} s, {memory:.0} MB; ");
-    if !is_installed(peer, "that ratio") {
-        return println!("{peer} not measured");
-    }
-    let Cost(their_seconds, their_memory) = theirs();
-    println!("{peer} {their_seconds:.3} s, {their_memory:.0} MB; ratio {:.2}", their_seconds / seconds);
-}
-
-fn median(mut measure: impl FnMut() -> Cost) -> Cost {
-    let mut costs = [(); 3].map(|()| measure());
-    costs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    costs[1]
-}
-
-fn measure(project: &Project, program: &str, arguments: &str) -> Cost {
-    let mut timed = Command::new("/usr/bin/time");
-    timed.args(["-f", "%M", program]);
-    let clock = Instant::now();
-    let output = project.prepare(timed, arguments).output().unwrap();
-    let (seconds, stderr) = (clock.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success(), "{stderr}");
-    Cost(seconds, stderr.lines().last().unwrap().parse::<f64>().unwrap() / 1000.0)
+fn compare(work: &str, ours: &Cost, peer: &str, theirs: impl FnOnce() -> Cost) {
+    let theirs = is_installed(&peer.to_lowercase(), "that ratio").then(theirs);
+    println!("{work}: pipeline {ours}{}", theirs.iter().map(|cost| format!("; {peer} {cost}")).collect::<String>());
+    ratios::record(peer, work, theirs.map(|theirs| theirs.seconds / ours.seconds));
 }

@@ -1,14 +1,8 @@
-//! The language model beside transformers and peft, on two threads. Arguments: `logits`, `decode`, `tune`, `report`.
+//! The language model beside transformers and peft, on two threads. Its parts are `logits`, `decode`, `tune`, `report`.
 //! `PYTHON` names a Python that has both. It runs the stages of this repository that it needs.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
-
-#[path = "../tests/project.rs"]
-mod project;
-mod python;
 
 use std::collections::BTreeMap;
 use std::process::Command;
-use std::time::Instant;
 
 use aorta::{Standard, Wall};
 use engine::{Outputs, Project, StageResults};
@@ -16,11 +10,14 @@ use language::{Facts, Frozen, Pair, Picture, Scenes};
 use language_chat::{Conversation, Subject};
 use language_tune::{Course, Lora, Senses, Shape};
 use learning::{Schedule, Trainer};
-use project::repository;
 use serde_json::{Value, json};
 use stage::Artifacts;
 use store::Store;
 use vlm::{Checkpoint, Decoder, Prefixes, Pretrained, Vision, generate};
+
+use crate::measure::timed;
+use crate::project::repository;
+use crate::{python, ratios};
 
 const QUESTION: &str = "An aorta is 52.5 mm wide. Describe, in détail, what strains its wall — and why?";
 const DECODED: usize = 96;
@@ -30,14 +27,12 @@ const BATCH: usize = 8;
 /// The model's files, where transformers can read them.
 struct Peer(tempfile::TempDir);
 
-fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|one| one == name);
-    rayon::ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
-    let further =
-        [("tune", "language.pairs"), ("report", "language.tuned")].into_iter().filter(|(name, _)| wanted(name));
+pub fn run(parts: &[&str]) {
+    let wanted = |name: &str| parts.contains(&name);
+    let further = [("logits", "aorta.dataset"), ("tune", "language.pairs"), ("report", "language.tuned")];
+    let further = further.into_iter().filter(|(name, _)| wanted(name));
     let mut run = Command::new(env!("CARGO_BIN_EXE_pipeline"));
-    run.args(["run", "language.model", "aorta.dataset"]).args(further.map(|(_, stage)| stage));
+    run.args(["run", "language.model"]).args(further.map(|(_, stage)| stage));
     let ran = run.current_dir(repository()).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
 
@@ -45,9 +40,9 @@ fn main() {
     let (model, peer) = (outputs(&store, "language.model", None), Peer(tempfile::tempdir().unwrap()));
     <dyn Artifacts>::copy_all(&model, peer.0.path()).unwrap();
     let checkpoint = language::checkpoint(&model, "").unwrap();
-    let case = Standard::read(&outputs(&store, "aorta.fields", Some("a0001"))).unwrap();
+    let case = || Standard::read(&outputs(&store, "aorta.fields", Some("a0001"))).unwrap();
     if wanted("logits") {
-        logits(&checkpoint, &case.wall, &peer);
+        logits(&checkpoint, &case().wall, &peer);
     }
     if wanted("decode") {
         decode(&checkpoint, &peer);
@@ -59,7 +54,7 @@ fn main() {
         let facts = Facts { diameter_mm: 52.0, pressure_mmhg: 140.0, ..Facts::default() };
         let tuned = outputs(&store, "language.tuned", Some("full"));
         let (loading, mut conversation) =
-            timed(|| Conversation::new(Subject::solved(facts, case, 1180.0), [&model, &tuned], "").unwrap());
+            timed(|| Conversation::new(Subject::solved(facts, case(), 1180.0), [&model, &tuned], "").unwrap());
         let [first, second] =
             [(); 2].map(|()| timed(|| conversation.answer("Give a risk report.", &mut vec![]).unwrap()).0);
         println!("A risk report: {first:.2} s, and {second:.2} s for the next, after {loading:.2} s of loading");
@@ -103,14 +98,14 @@ fn decode(checkpoint: &Checkpoint, peer: &Peer) {
     };
     let (seconds, answers): (Vec<f64>, Vec<_>) = (0..3).map(once).unzip();
     let ours = DECODED as f64 / dense::quantile(&seconds, 0.5);
-    print!("Decoding: pipeline {ours:.1} tokens/s; ");
-    let Some([single, half, same]) = peer.ask("decode", &json!({ "prompt": prompts[0], "answer": answers[0] })) else {
-        return;
-    };
-    println!(
-        "transformers {single:.1} in f32 and {half:.1} in bf16; ratio {:.2}. After the same start, f32 chooses {same} of our {DECODED} tokens",
-        ours / single.max(half)
-    );
+    println!("Decoding: pipeline {ours:.1} tokens/s");
+    let theirs =
+        peer.ask("decode", &json!({ "prompt": prompts[0], "answer": answers[0] })).map(|[single, half, same]| {
+            println!("  transformers {single:.1} in f32 and {half:.1} in bf16");
+            println!("  After the same start, f32 chooses {same} of our {DECODED} tokens");
+            single.max(half)
+        });
+    ratios::record("transformers", "decoding, against the faster of f32 and bf16", theirs.map(|theirs| ours / theirs));
 }
 
 /// The first epoch includes the frozen layers, whose states later ones reuse.
@@ -132,8 +127,8 @@ fn tune(checkpoint: &Checkpoint, pairs: &Scenes<Pair>, peer: &Peer) {
         Schedule { steps, learning_rate: 1e-3, weight_decay: 0.0, seed: 1, emphasis: vec![1.0], balance: None };
     let mut trainer = Trainer::new(&course.layout, &schedule, &checkpoint.device);
     let (epoch, ()) = timed(|| (0..steps).for_each(|_| drop(trainer.step(&course).unwrap())));
-    print!(
-        "An epoch of {} pairs: pipeline {:.1} s the first time and {epoch:.1} s after that; ",
+    println!(
+        "An epoch of {} pairs: pipeline {:.1} s the first time and {epoch:.1} s after that",
         rows.len(),
         freezing + epoch
     );
@@ -143,8 +138,10 @@ fn tune(checkpoint: &Checkpoint, pairs: &Scenes<Pair>, peer: &Peer) {
     };
     let problem =
         json!({ "examples": wanted.iter().map(example).collect::<Vec<_>>(), "batch": BATCH, "layers": tuned_layers });
-    let Some([theirs]) = peer.ask("tune", &problem) else { return };
-    println!("peft {theirs:.1} s; ratios {:.2} and {:.2}", theirs / (freezing + epoch), theirs / epoch);
+    let theirs = peer.ask("tune", &problem).inspect(|[theirs]| println!("  peft {theirs:.1} s"));
+    for (work, ours) in [("the first epoch", freezing + epoch), ("a later epoch", epoch)] {
+        ratios::record("peft", work, theirs.map(|[theirs]| theirs / ours));
+    }
 }
 
 impl Peer {
@@ -160,10 +157,4 @@ impl Peer {
 
 fn outputs<'a>(store: &'a Store, stage: &str, case: Option<&str>) -> Outputs<'a> {
     StageResults::latest(store, stage, |_| true).unwrap().unwrap().outputs(case).unwrap().unwrap()
-}
-
-fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
-    let clock = Instant::now();
-    let result = work();
-    (clock.elapsed().as_secs_f64(), result)
 }

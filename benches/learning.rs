@@ -1,37 +1,31 @@
-//! The paper's PINN beside PyTorch, and the time of a prediction. Arguments: `step`, `predict`.
+//! The paper's PINN beside PyTorch, and the time of a prediction. Its parts are `step`, `predict`.
 //! `PYTHON` names a Python that has PyTorch.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
-
-#[path = "../tests/project.rs"]
-mod project;
-mod python;
-
-use std::time::Instant;
 
 use aorta::{Course, Shape, Tissue, grid};
 use aorta_learn::displacement::{Displacement, Loss};
 use aorta_learn::{Aorta, Case, Method, Recipe};
 use learning::{Layout, Tally, Trainer, cpu};
-use project::Project;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-fn main() {
-    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|one| one == name);
+use crate::measure::median;
+use crate::project::Project;
+use crate::{python, ratios};
+
+pub fn run(parts: &[&str]) {
     let project = Project::from_template("studies");
     project.run("aorta.cases --set aorta.cases={samples=8,bicuspid=0,seed=7}");
     let table = project.table("aorta.cases");
     let aorta = |row: usize| {
         let row = stage::Row::of(&table, row);
-        let wall = Shape::from_row(&row).unwrap().wall(Course { bend_deg: 60.0, out_of_plane_deg: 15.0 });
+        let wall = Shape::from_row(&row).unwrap().wall(Course::default());
         Aorta::new(wall, Tissue::from_row(&row, 1e4, 40.0, 80.0).unwrap())
     };
-    if wanted("predict") {
+    if parts.contains(&"predict") {
         predict(&aorta);
     }
-    if wanted("step") {
+    if parts.contains(&"step") {
         // A step takes as long whatever the data are.
         let case = |aorta: Aorta| Case {
             label: String::new(),
@@ -95,23 +89,14 @@ fn step(project: &Project, cases: &[Case], (data_points, collocation_points, rep
         "terms": tally.terms, "gradient": tally.gradient.into_values(),
     });
     project.write("problem.json", problem.to_string());
-    print!("A step with {collocation_points} collocation and {data_points} data points: pipeline {ours:.4} s; ");
-    let mut script = python::script("pinn_step.py");
-    let Some(theirs) = python::measure::<Value>("PyTorch", script.arg(project.path("problem.json"))) else { return };
-    let [seconds, terms, gradient] = ["seconds", "terms", "gradient"].map(|name| theirs[name].as_f64().unwrap());
-    println!(
-        "PyTorch {seconds:.4} s; ratio {:.2}. Terms agree within {terms:.0e} and gradients within {gradient:.0e}",
+    let work = format!("a step with {collocation_points} collocation and {data_points} data points");
+    println!("The paper's PINN, {work}: pipeline {ours:.4} s");
+    let theirs = python::measure::<Value>("PyTorch", python::script("pinn_step.py").arg(project.path("problem.json")));
+    let ratio = theirs.map(|theirs| {
+        let [seconds, terms, gradient] = ["seconds", "terms", "gradient"].map(|name| theirs[name].as_f64().unwrap());
+        println!("  PyTorch {seconds:.4} s. Terms agree within {terms:.0e} and gradients within {gradient:.0e}");
+        assert!(terms < 1e-3 && gradient < 1e-3, "the two did not do the same work");
         seconds / ours
-    );
-    assert!(terms < 1e-3 && gradient < 1e-3, "the two did not do the same work");
-}
-
-/// In seconds, after one call that is not timed.
-fn median(repeats: usize, mut work: impl FnMut()) -> f64 {
-    let time = |_| {
-        let clock = Instant::now();
-        work();
-        clock.elapsed().as_secs_f64()
-    };
-    dense::quantile(&(0..=repeats).map(time).collect::<Vec<_>>()[1..], 0.5)
+    });
+    ratios::record("PyTorch", &work, ratio);
 }

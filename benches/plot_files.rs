@@ -1,27 +1,20 @@
 //! Solves every deck in a folder with FEBio, and holds the tables from its plot file against its
 //! own text logs. Made for the `Verify` folder of github.com/febiosoftware/TestSuite.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
-
-#[path = "../tests/project.rs"]
-mod project;
-#[path = "../tests/results.rs"]
-mod results;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::ExitCode;
 
-use project::Project;
-use results::{S, Series, U, exported, has_febio, logged, series, worst_error};
+use crate::project::Project;
+use crate::results::{S, Series, U, exported, has_febio, logged, series, worst_error};
 
 /// The plot file holds single precision.
 const TOLERANCE: f64 = 1e-6;
 
-fn main() -> ExitCode {
-    let Some(folder) = std::env::args().nth(1).filter(|_| has_febio("the comparison")) else {
-        eprintln!("usage: scripts/bench plot_files FOLDER");
-        return ExitCode::FAILURE;
-    };
+pub fn run(parts: &[&str]) {
+    let [folder] = parts else { panic!("usage: scripts/bench plot_files FOLDER") };
+    if !has_febio("the comparison") {
+        return;
+    }
     let folder = Path::new(&std::env::var("BENCH_FROM").unwrap_or_default()).join(folder);
     let decks: BTreeSet<_> = folder
         .read_dir()
@@ -58,7 +51,7 @@ fn main() -> ExitCode {
         shapes.extend(own);
     }
     println!("{matched} matched and {differed} differed, of {} decks; shapes: {shapes:?}", decks.len());
-    ExitCode::from(u8::from(differed > 0 || matched == 0))
+    assert!(differed == 0 && matched > 0);
 }
 
 /// The deck with our own output section in place of its own.

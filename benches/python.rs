@@ -14,8 +14,10 @@ pub fn script(name: &str) -> Command {
 
 /// The JSON that it prints. Without any, `peer` is named as not measured, with the last line of the error.
 pub fn measure<T: DeserializeOwned>(peer: &str, script: &mut Command) -> Option<T> {
-    let output = script.output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    let say = |_: &_| println!("{peer} not measured: {}", errors.lines().last().unwrap_or_default());
-    serde_json::from_slice(&output.stdout).inspect_err(say).ok()
+    let mut ask = || {
+        let output = script.output().map_err(|error| format!("{}: {error}", script.get_program().display()))?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        serde_json::from_slice(&output.stdout).map_err(|_| errors.lines().last().unwrap_or_default().to_owned())
+    };
+    ask().inspect_err(|cause| println!("  {peer} not measured: {cause}")).ok()
 }

@@ -1,30 +1,16 @@
-//! The embedded solver beside FEBio. Arguments: `timing`, `quick`, or a number of elements.
-#![expect(dead_code, reason = "it uses part of the tests' harness")]
+//! The embedded solver beside FEBio. Its parts are `timing`, `quick`, or a number of elements.
 
-#[path = "../tests/project.rs"]
-mod project;
-#[path = "../tests/results.rs"]
-mod results;
+use crate::measure::Cost;
+use crate::project::{PROGRAM, Project};
+use crate::ratios;
+use crate::results::{S, Series, U, exported, has_febio, recorded, series, worst_error};
 
-use std::process::Command;
-
-use project::{PROGRAM, Project};
-use results::{S, Series, U, exported, has_febio, recorded, series, worst_error};
-
-/// Seconds in the stage's tasks, and the peak memory of the largest process in MB. That holds one
-/// case for FEBio, and one for each core for the embedded solver.
-struct Cost(f64, f64);
-
-fn main() {
-    let mut parts: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    if parts.is_empty() {
-        parts = ["timing", "10368", "20736", "quick"].map(str::to_owned).to_vec();
-    }
+pub fn run(parts: &[&str]) {
     if !has_febio("the comparison") {
-        return;
+        return ratios::record("FEBio", &parts.join(", "), None);
     }
-    for part in parts {
-        match part.as_str() {
+    for &part in parts {
+        match part {
             "timing" => timing(),
             "quick" => quick(),
             elements => sampled(elements.parse().expect("timing, quick or a number of elements")),
@@ -42,13 +28,17 @@ fn timing() {
     for cores in [1, 2] {
         let [ours, theirs] = ["embedded", "febio"].map(|solver| {
             let settings = format!("--set p.wall.solver={solver} --set p.wall.cores={cores}");
-            let Cost(seconds, memory) = measure(&project, &format!("p.count --force p.wall {settings}"), "p.wall");
+            let [seconds, memory] = measure(&project, &format!("p.count --force p.wall {settings}"), "p.wall");
             project.run(&format!("p.wall {settings}"));
             let error = 100.0 * worst_error(&series(&exported(&project, "p/wall/displacement"), U), &reference);
             println!("  {solver:8} on {cores}: {seconds:6.2} s, {memory:4.0} MB, displacement within {error:.4}%");
             seconds
         });
-        println!("  ratio: {:.1}", theirs / ours);
+        ratios::record(
+            "FEBio",
+            &format!("10,368 elements at 13 pressures, on {cores} of the cores"),
+            Some(theirs / ours),
+        );
     }
 }
 
@@ -63,7 +53,7 @@ fn sampled(elements: u32) {
     let reference = solutions(&project);
     println!("10 sampled cases: {elements} elements in {layers} layers, 13 pressures");
     let [ours, theirs] = [("embedded", ""), ("febio", " --set aorta.solve.tolerance=1e-3")].map(|(solver, tolerance)| {
-        let Cost(seconds, memory) = measure(&project, &format!("{study} --set aorta.solve.solver={solver}{tolerance}"), "aorta.solve");
+        let [seconds, memory] = measure(&project, &format!("{study} --set aorta.solve.solver={solver}{tolerance}"), "aorta.solve");
         let [u, s] = worst(&solutions(&project), &reference);
         let logs = project.ok("logs aorta.solve");
         let hard = logs.split("== aorta").filter(|log| log.contains("trying") || log.contains("failed to converge")).count();
@@ -71,14 +61,13 @@ fn sampled(elements: u32) {
         println!("            {}", logs.lines().filter_map(|line| line.strip_prefix("== ")?.split_once(" after ")?.1.split(',').next()).collect::<Vec<_>>().join(", "));
         seconds
     });
-    println!("  ratio: {:.1}", theirs / ours);
+    ratios::record("FEBio", &format!("10 sampled cases of {elements} elements"), Some(theirs / ours));
 }
 
 fn quick() {
     let project = Project::from_template("studies");
     let [(ours, our_cost), (theirs, their_cost)] = ["embedded", "febio"].map(|solver| {
-        let Cost(seconds, _) =
-            measure(&project, &format!("aorta.solve --set aorta.solve.solver={solver}"), "aorta.solve");
+        let [seconds, _] = measure(&project, &format!("aorta.solve --set aorta.solve.solver={solver}"), "aorta.solve");
         (solutions(&project), seconds)
     });
     let ([u, s], stiffened) =
@@ -95,17 +84,12 @@ fn quick() {
     }
 }
 
-fn measure(project: &Project, arguments: &str, stage: &str) -> Cost {
-    let mut timed = Command::new("/usr/bin/time");
-    timed.args(["-f", "%M", PROGRAM]);
-    let output = project.prepare(timed, &format!("run {arguments} --json")).output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{stderr}");
-    let summary: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    Cost(
-        summary["stages"][stage]["seconds"].as_f64().unwrap(),
-        stderr.lines().last().unwrap().parse::<f64>().unwrap() / 1000.0,
-    )
+/// Seconds in the stage's tasks, and the peak memory of the largest process in MB. That holds one case for FEBio,
+/// and one for each core for the embedded solver.
+fn measure(project: &Project, arguments: &str, stage: &str) -> [f64; 2] {
+    let cost = Cost::of(project, PROGRAM, &format!("run {arguments} --json"));
+    let summary: serde_json::Value = serde_json::from_slice(&cost.stdout).unwrap();
+    [summary["stages"][stage]["seconds"].as_f64().unwrap(), cost.megabytes]
 }
 
 fn solutions(project: &Project) -> Vec<(Series<3>, Series<6>)> {

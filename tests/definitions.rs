@@ -16,8 +16,8 @@ fn check(from: &str, to: &str) -> String {
 fn a_misspelt_setting() {
     assert_snapshot!(check("seed", "sead"), @r"
     error: there is no setting `sead`
-     --> pipelines/study.toml:4:1
-    4 | sead = 1
+     --> pipelines/study.toml:5:1
+    5 | sead = 1
       | ^^^^
     hint: did you mean `seed`?
     ");
@@ -30,28 +30,28 @@ fn a_misspelt_setting() {
 fn a_wrong_type() {
     assert_snapshot!(check("seed = 1", "seed = \"1\""), @r#"
     error: `seed` must be a whole number, not below 0
-     --> pipelines/study.toml:4:8
-    4 | seed = "1"
+     --> pipelines/study.toml:5:8
+    5 | seed = "1"
       |        ^^^
     hint: write it without quotes: 1
     "#);
     assert_has(&check("[\"stress.csv\"]", "\"stress.csv\""), "put it in brackets: [\"stress.csv\"]");
     assert_has(
         &check("[10.0, 35.0]", "[35.0, 10.0]"),
-        "`ranges.radius` must be [low, high]\n --> pipelines/study.toml:5:21",
+        "`ranges.radius` must be [low, high]\n --> pipelines/study.toml:6:21",
     );
-    assert_has(&check("[10.0, 35.0]", "[10.0, 20.0, 35.0]"), "study.toml:5:21");
+    assert_has(&check("[10.0, 35.0]", "[10.0, 20.0, 35.0]"), "study.toml:6:21");
     assert_has(&check("[10.0, 35.0]", "{ lg = [1, 2] }"), "did you mean `log`?");
     assert_has(&check("seed = 1", "memory = 4"), "a size with its unit");
-    assert_has(&check("seed = 1", "seed = "), "study.toml:4:");
+    assert_has(&check("seed = 1", "seed = "), "study.toml:5:");
 }
 
 #[test]
 fn an_unknown_name() {
     assert_snapshot!(check("from = \"model\"", "from = \"modle\""), @r#"
     error: there is no stage `study.modle`
-      --> pipelines/study.toml:17:8
-    17 | from = "modle"
+      --> pipelines/study.toml:18:8
+    18 | from = "modle"
        |        ^^^^^^^
     hint: did you mean `model`?
     "#);
@@ -66,8 +66,8 @@ fn an_unknown_name() {
 fn a_cycle() {
     assert_snapshot!(check("for_each = \"cases\"", "for_each = \"results\""), @r#"
     error: these stages form a cycle: study.model reads study.results reads study.model
-      --> pipelines/study.toml:17:8
-    17 | from = "model"
+      --> pipelines/study.toml:18:8
+    18 | from = "model"
        |        ^^^^^^^
     hint: remove one of these references
     "#);

@@ -58,3 +58,21 @@ fn a_workbook_and_other_programs_parquet_read_like_a_clean_csv() {
     project.write("cases.txt", utf16).run("p.cases --set p.cases.file=cases.txt");
     assert_eq!(project.csv("p.cases"), clean);
 }
+
+#[test]
+fn selected_rows_share_their_results_with_the_whole_design() {
+    let project = Project::new(
+        r#"
+        stages.cases = { kind = "grid", values = { k = [1.0, 2.5, 4.0], wall = ["thin", "thick"] } }
+        stages.some = { kind = "select", from = "cases", where = { k = [1, 4], wall = ["thick"] } }
+        stages.few = { kind = "command", for_each = "some", run = ["true", "{{ k }}", "{{ wall }}"] }
+        stages.all = { kind = "command", for_each = "cases", run = ["true", "{{ k }}", "{{ wall }}"] }
+        "#,
+    );
+    assert_has(&project.ok("run p.few --dry-run"), "p.few: 2 to run");
+    assert_eq!([project.ran("p.few"), project.ran("p.all")], ["cases=1 few=2 some=1", "all=4"]);
+    assert_eq!(project.csv("p.some"), "case,k,wall\n2,1,thick\n6,4,thick\n");
+    project.run("p.some --set p.some.first=1");
+    assert_eq!(project.csv("p.some"), "case,k,wall\n2,1,thick\n");
+    assert_has(&project.fails(1, "run p.some --set p.some.where.wall=['Thik']"), "that `where` gives for `wall`");
+}

@@ -111,14 +111,16 @@ fn corrupt_and_missing_objects_here_and_there_are_made_again() {
     let (first, mut random) = (server.serve(study()), ChaCha8Rng::seed_from_u64(6));
     first.run("full");
     for round in 0..4 {
-        for (name, _) in [server.list("blobs"), server.list("records")].concat() {
+        // A flipped bit in a file shows only when a record leads someone to download it, so those rounds spare the records.
+        let flips_files = round >= 2;
+        for (name, _) in [server.list("blobs"), if flips_files { vec![] } else { server.list("records") }].concat() {
             let mut bytes = server.get(&name);
             bytes.resize(bytes.len().max(1), 0);
             let place = random.random_range(0..bytes.len());
             match random.random_range(0..6) {
                 0 => server.delete(&name),
                 1 => server.put(&name, bytes[..place].to_vec()),
-                2 => server.put(&name, (bytes[place] ^= 1, bytes).1),
+                2 if flips_files || name.contains("records") => server.put(&name, (bytes[place] ^= 1, bytes).1),
                 _ => {}
             }
         }

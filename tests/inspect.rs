@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::project::{Project, assert_has, repository};
+use crate::project::{Project, assert_has};
 
 #[test]
 fn explain_and_diff_say_what_changed() {
@@ -71,14 +71,18 @@ fn doctor_checks_every_profile_and_names_a_missing_tool() {
 }
 
 #[test]
-fn the_schemas_are_current() {
-    let project = Project::empty();
-    project.ok("schemas");
-    for (name, bytes) in project.files("schemas") {
-        assert!(
-            std::fs::read(repository().join("schemas").join(&name)).unwrap() == bytes,
-            "{name:?} is stale; run `pipeline schemas`"
-        );
-    }
-    assert_has(&project.read("schemas/tables.json"), "\"unit\": \"kPa\"");
+fn a_table_that_is_shown_in_parts_has_every_row_and_column() {
+    let project = Project::new(
+        r#"
+        stages.cases = { kind = "grid", values.name = ["a", "b", "c"] }
+        stages.long = { kind = "command", for_each = "cases", run = ["sh", "-c", "(echo $0; seq 300000) > t.csv", "{{ name }}"], outputs = ["t.csv"] }
+        "#,
+    );
+    project.run("p.long");
+    let csv = project.csv("p.long");
+    let lines: Vec<&str> = csv.lines().collect();
+    assert_eq!((lines.len(), lines[0], lines[1], lines[900_000]), (900_001, "case,a,b,c", "1,1,,", "3,,,300000"));
+    let json: Vec<serde_json::Value> = serde_json::from_str(&project.ok("show p.long --format json")).unwrap();
+    assert_eq!((json.len(), &json[899_999]), (900_000, &serde_json::json!({ "case": 3, "c": 300_000 })));
+    assert_has(&project.ok("show p.long"), "The first 40 rows of 3 cases.");
 }

@@ -225,6 +225,8 @@ fn raters_and_an_endpoint_join_the_comparison() {
         (format!("{},do not refer,a", names[0]), "`do not refer` is not monitor"),
         ("v001-0000,refer,a".to_owned(), "`v001-0000` is not on the sheet"),
         (format!("{},monitor,A", names[0]), "`a` has voted twice"),
+        (format!("{},monitor,A.", names[0]), "`a.` has voted twice"),
+        (format!("{0},refer,\u{e9}\n{0},monitor,e\u{301}", names[0]), "has voted twice"),
     ] {
         project.write("votes/long.csv", format!("vignette,vote,rater\n{row}\n"));
         let error = project.fails(1, "run language.votes");

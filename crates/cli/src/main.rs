@@ -2,18 +2,20 @@
 
 mod assessed;
 mod commands;
+mod completion;
 mod kinds;
 mod progress;
+mod reference;
 mod words;
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    assess, chat, diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs, schemas, show,
-    upkeep, work,
+    assess, chat, completions, diff, doctor, explain, export, graph, init, keygen, lineage, logs, publish, run, runs,
+    schemas, show, upkeep, work,
 };
 use engine::{DefinitionError, LogWriter, RunError};
 use tracing::Level;
@@ -34,7 +36,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// Act as if started in this folder
-    #[arg(short = 'C', long, global = true, value_name = "FOLDER")]
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     directory: Option<PathBuf>,
     /// Trace in detail: each task's events go to its log
     #[arg(short, long, global = true)]
@@ -83,12 +85,17 @@ enum Command {
     Doctor,
     /// Write JSON Schema for the TOML files, and the columns of each built-in table
     Schemas(schemas::Arguments),
+    /// List the stage kinds, or describe one's settings and tables
+    Kinds(commands::kinds::Arguments),
+    /// Print the script that makes a shell complete commands, options and stage names
+    Completions(completions::Arguments),
     /// What each of Slurm's jobs runs
     #[command(hide = true)]
     Work(work::Arguments),
 }
 
 fn main() -> ExitCode {
+    clap_complete::CompleteEnv::with_factory(Arguments::command).var(completion::VARIABLE).complete();
     let arguments = Arguments::parse();
     let level = if arguments.verbose { Level::DEBUG } else { Level::INFO };
     tracing_subscriber::fmt()
@@ -131,6 +138,8 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Init(arguments) => init::run(arguments)?,
         Command::Doctor => code = doctor::run(out)?,
         Command::Schemas(arguments) => schemas::run(arguments)?,
+        Command::Kinds(arguments) => commands::kinds::run(arguments, out)?,
+        Command::Completions(arguments) => completions::run(arguments, out)?,
     }
     io::Write::flush(out)?;
     Ok(code)

@@ -12,7 +12,7 @@ use crate::words;
 
 /// Between plain lines about one stage.
 const INTERVAL: Duration = Duration::from_secs(15);
-/// Failures of one stage that are printed as they happen.
+/// Causes of one stage's failures that are printed as they happen, each once.
 const FAILURES_SHOWN: usize = 10;
 
 pub struct Progress {
@@ -28,7 +28,9 @@ struct Stage {
     tasks: u64,
     /// Those that needed no work.
     skipped: u64,
-    failures: usize,
+    causes: Vec<String>,
+    /// Failures that were not printed.
+    unshown: usize,
     /// With the time of the last plain line, once a task has started.
     bar: Option<(ProgressBar, Instant)>,
 }
@@ -109,11 +111,13 @@ impl Observer for Progress {
                 None => {}
             },
             Event::Failed(failure) => {
-                let failures = &mut stages.entry(failure.stage.clone()).or_default().failures;
-                *failures += 1;
-                if *failures <= FAILURES_SHOWN {
-                    self.line(&words::failure(failure));
-                } else if *failures == FAILURES_SHOWN + 1 {
+                let stage = stages.entry(failure.stage.clone()).or_default();
+                if stage.causes.len() < FAILURES_SHOWN && !stage.causes.contains(&failure.cause) {
+                    stage.causes.push(failure.cause.clone());
+                    return self.line(&words::failure(failure));
+                }
+                stage.unshown += 1;
+                if stage.unshown == 1 {
                     self.line(&format!("{0}: more have failed; see `pipeline logs {0} --failed`", failure.stage));
                 }
             }

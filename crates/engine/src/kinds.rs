@@ -52,6 +52,10 @@ impl Kinds {
         self
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + Clone {
+        self.0.keys().copied()
+    }
+
     /// For each kind that writes tables with fixed columns, those tables.
     pub fn tables(&self) -> BTreeMap<&'static str, &'static [&'static tables::Schema]> {
         self.0.iter().filter(|(_, entry)| !entry.tables.is_empty()).map(|(name, entry)| (*name, entry.tables)).collect()

@@ -12,9 +12,10 @@ mod tools;
 
 pub use artifacts::{Outputs, replace};
 pub use definition::{
-    DefinitionError, Edge, Graph, Overrides, Project, Publication, Stage, StageId, pipeline_schema, workflows_schema,
+    DefinitionError, Edge, Graph, Overrides, Project, Publication, Stage, StageId, is_common_setting, pipeline_schema,
+    workflows_schema,
 };
-pub use inspect::{Change, Explanation, Origin, StageDiff, StageResults, Verdict, diff, explain, lineage};
+pub use inspect::{Change, Explanation, Origin, Stack, StageDiff, StageResults, Verdict, diff, explain, lineage};
 pub use kinds::Kinds;
 pub use publish::Publisher;
 pub use run::{

@@ -59,7 +59,7 @@ impl Publisher<'_> {
 
     fn table(&self, publication: &Publication) -> Result<Table> {
         let Some(stage) = &publication.stage else { return self.cost(publication) };
-        let table = self.results(stage)?.table(publication.table.as_deref(), None);
+        let table = self.results(stage)?.table(publication.table.as_deref());
         let mut table = table.with_context(|| format!("cannot publish `{stage}`"))?;
         if let Some(unknown) = publication
             .columns

@@ -161,6 +161,14 @@ impl Run {
         self.stages.values().for_each(|stage| total += stage.counts);
         total
     }
+
+    pub fn verdict(&self) -> &'static str {
+        match (self.succeeded, self.counts().pending) {
+            (true, _) => "Finished",
+            (false, 0) => "Failed",
+            (false, _) => "Interrupted",
+        }
+    }
 }
 
 impl AddAssign for Counts {

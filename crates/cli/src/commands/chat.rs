@@ -19,7 +19,7 @@ pub struct Arguments {
     /// Answer these and end. Without them, questions are read line by line
     questions: Vec<String>,
     /// The profile whose model answers [default: that of the last run of the language branch]
-    #[arg(short, long, env = "PIPELINE_PROFILE")]
+    #[arg(short, long, env = "PIPELINE_PROFILE", add = crate::completion::profiles())]
     profile: Option<String>,
     /// A row of language.variants
     #[arg(long, default_value = "full")]

@@ -8,7 +8,7 @@ use crate::words;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(required = true, value_name = "WORKFLOW-or-STAGE")]
+    #[arg(required = true, value_name = "WORKFLOW-or-STAGE", add = crate::completion::targets())]
     targets: Vec<String>,
     #[command(flatten)]
     definitions: Definitions,

@@ -12,6 +12,7 @@ use super::Definitions;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A stage that meshes, solves or reads a plot file
+    #[arg(add = crate::completion::stages())]
     stage: String,
     /// Needed if the stage has for_each
     #[arg(long)]

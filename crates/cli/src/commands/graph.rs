@@ -8,7 +8,7 @@ use super::Definitions;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// [default: every stage]
-    #[arg(value_name = "WORKFLOW-or-STAGE")]
+    #[arg(value_name = "WORKFLOW-or-STAGE", add = crate::completion::targets())]
     targets: Vec<String>,
     #[command(flatten)]
     definitions: Definitions,

@@ -5,6 +5,8 @@ use anyhow::{Context, Result};
 use engine::DefinitionError;
 use include_dir::{Dir, DirEntry, include_dir};
 
+use super::schemas;
+
 static PIPELINES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../pipelines");
 static SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/sweep");
 static FEBIO_SWEEP: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../templates/febio-sweep");
@@ -48,8 +50,11 @@ pub fn run(Arguments { folder, template }: Arguments) -> Result<()> {
             .hint("name a new folder: pipeline init my-study")
             .into());
     }
-    let ignore = (!root.join(".gitignore").exists()).then(|| (PathBuf::from(".gitignore"), &b"/.pipeline\n/out\n"[..]));
-    for (name, bytes) in files.into_iter().chain(ignore) {
+    let schemas = schemas::files()?;
+    let schemas = schemas.iter().map(|(name, text)| (Path::new(schemas::FOLDER).join(name), text.as_bytes()));
+    // The project works without these, so any that are there already stay.
+    let aids = schemas.chain([(PathBuf::from(".gitignore"), &b"/.pipeline\n/out\n"[..])]);
+    for (name, bytes) in files.into_iter().chain(aids.filter(|(name, _)| root.join(name).symlink_metadata().is_err())) {
         let path = root.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&root))
             .and_then(|()| fs::write(&path, bytes))

@@ -7,6 +7,7 @@ use crate::words;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[arg(add = crate::completion::stages())]
     stage: String,
     /// Also follow this case through each stage that has it
     #[arg(long)]

@@ -8,6 +8,7 @@ use crate::words;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[arg(add = crate::completion::stages())]
     stage: String,
     /// [default: every case]
     case: Option<String>,

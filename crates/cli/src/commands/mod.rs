@@ -2,6 +2,7 @@
 
 pub mod assess;
 pub mod chat;
+pub mod completions;
 pub mod diff;
 pub mod doctor;
 pub mod explain;
@@ -9,6 +10,7 @@ pub mod export;
 pub mod graph;
 pub mod init;
 pub mod keygen;
+pub mod kinds;
 pub mod lineage;
 pub mod logs;
 pub mod publish;
@@ -31,7 +33,7 @@ use store::{Sharing, StageRun, Store};
 #[derive(clap::Args)]
 pub struct Definitions {
     /// A profile of workflows.toml
-    #[arg(short, long, env = "PIPELINE_PROFILE")]
+    #[arg(short, long, env = "PIPELINE_PROFILE", add = crate::completion::profiles())]
     profile: Option<String>,
     /// Change one setting, as in sweep.cases.samples=16
     #[arg(long, value_name = "STAGE.SETTING=VALUE")]
@@ -55,7 +57,7 @@ impl Definitions {
     }
 }
 
-fn root() -> Result<PathBuf> {
+pub fn root() -> Result<PathBuf> {
     Ok(Project::find_root(&std::env::current_dir()?)?)
 }
 

@@ -23,7 +23,7 @@ const PREVIEW_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(required = true, value_name = "WORKFLOW-or-STAGE")]
+    #[arg(required = true, value_name = "WORKFLOW-or-STAGE", add = crate::completion::targets())]
     targets: Vec<String>,
     #[command(flatten)]
     definitions: Definitions,
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(short = 'n', long)]
     dry_run: bool,
     /// Run this stage even if it is cached
-    #[arg(long, value_name = "STAGE")]
+    #[arg(long, value_name = "STAGE", add = crate::completion::stages())]
     force: Vec<String>,
     /// Run tasks that diverged again
     #[arg(long)]
@@ -106,7 +106,8 @@ pub fn execute(project: &Project, options: &Options) -> Result<Report> {
     progress.clear();
     let mut report = report?;
     if options.dry_run {
-        report.failures.iter().take(10).for_each(|failure| eprintln!("{}", words::failure(failure)));
+        let alike = report.failures.chunk_by(|a, b| a.stage == b.stage && a.cause == b.cause);
+        alike.take(10).for_each(|failures| eprintln!("{}", words::failure(&failures[0])));
         // Tables and designs were only worked out in memory, to count the tasks after them.
         report.run.stages.values_mut().for_each(|stage| stage.counts.pending += std::mem::take(&mut stage.counts.ran));
         return Ok(report);
@@ -116,11 +117,7 @@ pub fn execute(project: &Project, options: &Options) -> Result<Report> {
         let (down, up) = (words::bytes(traffic.downloaded_bytes), words::bytes(traffic.uploaded_bytes));
         eprintln!("Shared cache: {} taken and {} stored; {down} down and {up} up", traffic.hits, traffic.stored);
     }
-    let verdict = match (interrupted, run.succeeded) {
-        (true, _) => "Interrupted",
-        (false, true) => "Finished",
-        (false, false) => "Failed",
-    };
+    let verdict = if *interrupted { "Interrupted" } else { run.verdict() };
     eprintln!(
         "{verdict} run {} in {}: {}",
         run.id,

@@ -28,22 +28,21 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
             humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(run.started)).to_string()
         }),
         Column::new("seconds", runs.iter().map(|run| run.seconds).collect::<Vec<_>>()),
-        text("targets", |run| run.targets.join(" ")),
+        text("targets", if arguments.format == Format::Text { first_targets } else { |run| run.targets.join(" ") }),
         text("profile", |run| run.profile.clone().unwrap_or_default()),
-        text("result", |run| {
-            if run.succeeded {
-                "finished"
-            } else if run.counts().pending > 0 {
-                "interrupted"
-            } else {
-                "failed"
-            }
-            .into()
-        }),
+        text("result", |run| run.verdict().to_lowercase()),
         count("ran", |run| run.counts().ran),
         count("cached", |run| run.counts().cached),
         count("failed", |run| run.counts().failed),
         text("set", |run| run.settings.join(" ")),
     ])?;
     arguments.format.print(&table, usize::MAX, out)
+}
+
+/// A run that publishes has a target for each table.
+fn first_targets(run: &Run) -> String {
+    match run.targets.as_slice() {
+        [first, second, rest @ ..] if rest.len() > 2 => format!("{first} {second} and {} more", rest.len()),
+        all => all.join(" "),
+    }
 }

@@ -1,14 +1,18 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use engine::Stack;
 use tables::Table;
 
 use crate::words;
 
 const ROWS_SHOWN: usize = 40;
+/// About how many are held in memory at once.
+const ROWS_HELD: usize = 500_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[arg(add = crate::completion::stages())]
     stage: String,
     /// [default: the stage's first]
     table: Option<String>,
@@ -45,9 +49,8 @@ impl Format {
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     let (store, stage) = (super::history()?, &arguments.stage);
     let results = super::latest(&store, stage, |stage| stage.counts.ran + stage.counts.cached > 0)?;
-    let table = results
-        .table(arguments.table.as_deref(), arguments.case.as_deref())
-        .with_context(|| format!("cannot show `{stage}`"))?;
+    let cannot = || format!("cannot show `{stage}`");
+    let stack = results.stack(arguments.table.as_deref(), arguments.case.as_deref()).with_context(cannot)?;
     let newest = store.runs().flatten().find(|run| run.stages.contains_key(stage)).map(|run| run.id);
     let counts = results.run.stages[stage].counts;
     if newest != Some(results.run.id) {
@@ -55,11 +58,40 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<()> {
     } else if counts.failed + counts.blocked + counts.pending > 0 {
         eprintln!("note: only the tasks that succeeded are here ({})", words::counts(counts, "not started"));
     }
-    arguments.format.print(&table, ROWS_SHOWN, out)?;
+    print(&stack, arguments.format, out).with_context(cannot)?;
     let names = results.table_names()?;
     if arguments.format == Format::Text && arguments.table.is_none() && names.len() > 1 {
         out.flush()?;
         eprintln!("\nThis is `{}`. Its other tables are {}.", names[0], names[1..].join(", "));
     }
     Ok(())
+}
+
+fn print(stack: &Stack, format: Format, out: &mut impl Write) -> Result<()> {
+    let rows = match format {
+        Format::Text => ROWS_SHOWN,
+        Format::Csv | Format::Json => ROWS_HELD,
+        // Its columns are as wide as their widest cell.
+        Format::Markdown => usize::MAX,
+    };
+    let (mut parts, tasks) = (stack.parts(rows), stack.tasks());
+    let first = parts.next().context("it has no result")??;
+    let rest = parts.map(|part| part.map(|part| part.table));
+    match format {
+        _ if first.tasks == tasks => format.print(&first.table, ROWS_SHOWN, out),
+        Format::Json => Table::write_json([Ok(first.table)].into_iter().chain(rest), out),
+        Format::Csv => {
+            // A later task may have a further column, and the header must name it.
+            let heads = rest.map(|table| Ok(table?.take([])?)).collect::<Result<Vec<_>>>()?;
+            let header = Table::stack(&[vec![first.table.take([])?], heads].concat())?;
+            for (index, part) in stack.parts(rows).enumerate() {
+                Table::stack(&[header.clone(), part?.table])?.write_csv_part(&mut *out, index == 0)?;
+            }
+            Ok(())
+        }
+        Format::Text | Format::Markdown => {
+            format.print(&first.table.take(0..ROWS_SHOWN)?, ROWS_SHOWN, out)?;
+            Ok(writeln!(out, "\nThe first {ROWS_SHOWN} rows of {tasks} cases.")?)
+        }
+    }
 }

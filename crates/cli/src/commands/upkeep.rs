@@ -30,7 +30,7 @@ pub struct Gc {
     #[arg(long, value_name = "SIZE")]
     max_size: Option<ByteSize>,
     /// Evict this intermediate stage's outputs, whatever their age
-    #[arg(long, value_name = "STAGE")]
+    #[arg(long, value_name = "STAGE", add = crate::completion::stages())]
     evict: Vec<String>,
     /// No longer keep results for projects that have stored or fetched nothing for this long
     #[arg(long, value_name = "AGE", requires = "shared", value_parser = humantime::parse_duration)]
@@ -127,6 +127,7 @@ pub fn push(Push { definitions }: Push, out: &mut impl Write) -> Result<()> {
     let private = store.private_keys()?;
     let offers: Vec<Offer> =
         store.keys()?.into_iter().filter(|key| !private.contains(key)).map(Offer::yielding).collect();
+    store.survey()?;
     let mut rivals = vec![];
     let pushed = store.push(&offers, &mut rivals);
     store.commit(&rivals)?;

@@ -15,5 +15,5 @@ pub use graph::{Edge, Graph, Stage, StageId};
 pub use node::Node;
 pub use project::{Overrides, Project};
 pub use publication::Publication;
-pub use schema::{pipeline_schema, workflows_schema};
+pub use schema::{is_common_setting, pipeline_schema, workflows_schema};
 pub use slurm::SlurmSettings;

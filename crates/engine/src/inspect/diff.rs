@@ -43,8 +43,7 @@ pub fn diff(store: &Store, before: &Run, after: &Run) -> Result<Vec<StageDiff>> 
                 if diff.outputs.0 > 0 && earlier.contains_key(&None) {
                     let known = old.table_names()?;
                     for table in new.table_names()?.into_iter().filter(|table| known.contains(table)) {
-                        let differences =
-                            tables::compare(&old.table(Some(&table), None)?, &new.table(Some(&table), None)?);
+                        let differences = tables::compare(&old.table(Some(&table))?, &new.table(Some(&table))?);
                         diff.tables.extend((!differences.is_empty()).then_some((table, differences)));
                     }
                 }

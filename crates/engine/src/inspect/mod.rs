@@ -5,9 +5,11 @@ mod diff;
 mod explain;
 mod lineage;
 mod results;
+mod stack;
 
 pub use changes::Change;
 pub use diff::{StageDiff, diff};
 pub use explain::{Explanation, Verdict, explain};
 pub use lineage::{Origin, lineage};
 pub use results::StageResults;
+pub use stack::Stack;

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use stage::Artifacts;
 use store::{Digest, Manifest, ManifestTask, Outcome, Run, Store};
-use tables::{Column, Table, Value};
+use tables::Table;
 
-use crate::artifacts::Stale;
+use super::stack::Stack;
 use crate::{DefinitionError, Outputs};
 
 pub struct StageResults<'a> {
@@ -56,7 +56,12 @@ impl<'a> StageResults<'a> {
     }
 
     /// The table `name`, or the first. The tables of many tasks are stacked, each after its `case`.
-    pub fn table(&self, name: Option<&str>, only: Option<&str>) -> Result<Table> {
+    pub fn table(&self, name: Option<&str>) -> Result<Table> {
+        self.stack(name, None)?.parts(usize::MAX).next().context("it has no result")?.map(|part| part.table)
+    }
+
+    /// That table, of every case or of one, yet to be read.
+    pub fn stack<'s>(&'s self, name: Option<&'s str>, only: Option<&str>) -> Result<Stack<'s>> {
         let names = self.table_names()?;
         if let Some(name) = name.filter(|name| !names.iter().any(|known| known == name)) {
             bail!(
@@ -64,43 +69,15 @@ impl<'a> StageResults<'a> {
                     .suggest(name, names.iter().map(String::as_str))
             );
         }
-        let (mut parts, mut cases) = (vec![], vec![]);
-        let chosen = self
-            .successes()
-            .filter(|success| only.is_none() || !success.as_ref().is_ok_and(|(case, ..)| *case != only));
-        let (labels, mut tasks): (Vec<_>, Vec<_>) =
-            chosen.map(|success| success.map(|(case, _, outputs)| (case, outputs))).collect::<Result<_>>()?;
-        Outputs::read_together(tasks.iter_mut().collect());
-        for (case, outputs) in labels.into_iter().zip(tasks) {
-            let table = match <dyn Artifacts>::table_or_first(&outputs, name) {
-                Err(error) if error.is::<Stale>() => {
-                    // The next run of the stage then makes it again.
-                    if !self.store.is_unreachable() {
-                        self.store.forget(&[outputs.key])?;
-                    }
-                    return Err(error).context("run the stage again");
-                }
-                other => other?,
-            };
-            let label = |case: &str| {
-                case.parse()
-                    .ok()
-                    .filter(|number: &i64| number.to_string() == case)
-                    .map_or(Value::Text(case.into()), Value::Int)
-            };
-            cases.extend(case.map(|case| vec![label(case); table.rows()]).unwrap_or_default());
-            parts.push(table);
-        }
-        if parts.is_empty() {
+        let chosen = self.manifest.tasks.iter().filter(|task| only.is_none() || task.case.as_deref() == only);
+        let found =
+            chosen.filter_map(|task| self.success(task)).map(|found| found.map(|(case, _, outputs)| (case, outputs)));
+        let tasks: Vec<_> = found.collect::<Result<_>>()?;
+        if tasks.is_empty() {
             bail!(DefinitionError::new(
                 only.map_or("it has no result".to_owned(), |case| format!("it has no result for case `{case}`"))
             ));
         }
-        let table = Table::stack(&parts)?;
-        Ok(if cases.is_empty() {
-            table
-        } else {
-            Table::new(vec![Column::new("case", cases)])?.beside(&table, "_result")?
-        })
+        Ok(Stack::new(self.store, name, tasks))
     }
 }

@@ -67,13 +67,7 @@ pub fn run(store: &Store, run: &Run, manifests: &BTreeMap<String, Manifest>) -> 
     page.section("Results", results);
     page.text("h2", "Provenance").terms(provenance(run));
     page.section("Stages, with their keys and tables", all);
-    let verdict = if run.succeeded {
-        "Finished"
-    } else if run.counts().pending > 0 {
-        "Interrupted"
-    } else {
-        "Failed"
-    };
+    let verdict = run.verdict();
     let profile = run.profile.as_ref().map_or(String::new(), |profile| format!(", profile {profile}"));
     let subtitle = format!("{verdict} in {:.2} s{profile}: {}", run.seconds, counts(run.counts(), "not started"));
     page.finish(&format!("Run {}: {:.80}", run.id, run.targets.join(" ")), &subtitle)

@@ -15,7 +15,8 @@ pub(crate) mod pins;
 mod pull;
 mod push;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +66,8 @@ pub(crate) struct Shared {
     pins: Mutex<pins::Pending>,
     traffic: Mutex<Traffic>,
     refusals: std::sync::Once,
+    /// The names of its records and blobs, once [`Store::survey`] has listed them.
+    surveyed: OnceLock<HashSet<String>>,
 }
 
 impl Sharing {
@@ -98,6 +101,7 @@ impl Store {
             pins: Mutex::default(),
             traffic: Mutex::default(),
             refusals: std::sync::Once::new(),
+            surveyed: OnceLock::new(),
         };
         Ok(Self { shared: Some(shared), ..self })
     }

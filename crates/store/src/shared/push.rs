@@ -44,6 +44,16 @@ impl Store {
         })
     }
 
+    /// Lists the shared cache, so that [`Self::push`] sends nothing again that it holds now. That pays for many offers.
+    pub fn survey(&self) -> Result<()> {
+        let shared = self.require_shared()?;
+        let listed = shared
+            .bucket
+            .wait(async { futures_util::try_join!(shared.bucket.list("records"), shared.bucket.list("blobs")) })?;
+        shared.surveyed.get_or_init(|| listed.0.into_iter().chain(listed.1).map(|object| object.name).collect());
+        Ok(())
+    }
+
     /// Stores one local blob.
     pub fn push_blob(&self, digest: Digest) -> Result<()> {
         let shared = self.require_shared()?;
@@ -52,11 +62,15 @@ impl Store {
 
     async fn push_one(&self, shared: &Shared, Offer { key, insist }: Offer) -> Result<Option<Opened>> {
         let Some((ours, made_here)) = self.record_to_share(key)? else { return Ok(None) };
-        each(ours.blobs().collect::<Vec<_>>(), 8, |digest| self.upload(shared, digest)).try_collect::<Vec<_>>().await?;
+        let (name, held) = (record_name(key), |name: &str| shared.surveyed.get().is_some_and(|all| all.contains(name)));
+        // A blob that no record names may be about to be trimmed, and sending it again renews it.
+        let is_held = held(&name);
+        let lacking = ours.blobs().filter(|&digest| !(is_held && held(&blob_name(digest))));
+        each(lacking.collect::<Vec<_>>(), 8, |digest| self.upload(shared, digest)).try_collect::<Vec<_>>().await?;
         // A signature vouches for work, so what came from elsewhere gets none.
         let signer = shared.signer.as_ref().filter(|_| made_here);
-        let (name, sealed) = (record_name(key), envelope::seal(key, &ours, signer)?);
-        if !shared.bucket.create(&name, sealed.clone()).await? {
+        let sealed = envelope::seal(key, &ours, signer)?;
+        if is_held || !shared.bucket.create(&name, sealed.clone()).await? {
             let theirs = shared.bucket.get(&name).await?.and_then(|bytes| envelope::open(key, &bytes));
             let replace = match &theirs {
                 None => true,
