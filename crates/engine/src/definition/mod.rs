@@ -1,6 +1,7 @@
 //! From `workflows.toml` and `pipelines/*.toml` to a checked graph of stages.
 
 mod cache;
+mod documents;
 mod error;
 mod graph;
 mod node;

@@ -1,7 +1,6 @@
-//! A project's files, with a profile and `--set` applied.
+//! A project: its workflows, its cache, and its stages under a profile.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -11,6 +10,7 @@ use store::{Sharing, Store, StoreError, Warn};
 use tables::Table;
 
 use super::cache::CacheSettings;
+use super::documents::{add_stages, apply, parse_setting, read, read_stages};
 use super::{DefinitionError, Graph, Node, Publication, SlurmSettings, StageId};
 use crate::Kinds;
 
@@ -18,7 +18,6 @@ const WORKFLOWS: &str = "workflows.toml";
 const STORE: &str = ".pipeline";
 /// Where Slurm's jobs leave their results in a project that names no shared cache.
 const OWN_CACHE: &str = ".pipeline/shared";
-const BYTE_LIMIT: u64 = 16 << 20;
 
 pub struct Project {
     pub root: PathBuf,
@@ -76,13 +75,6 @@ struct Profile {
     #[serde(default, rename = "set")]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     _set: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PipelineFile {
-    #[serde(default, rename = "stages")]
-    _stages: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
 }
 
 impl Project {
@@ -261,85 +253,4 @@ impl Project {
         let known = self.workflows().filter(|workflow| *workflow != name).chain(self.graph.names());
         error(format!("there is no workflow or stage `{name}`")).suggest(name, known)
     }
-}
-
-fn read(root: &Path, name: &str) -> Result<Node, DefinitionError> {
-    let path = root.join(name);
-    if fs::metadata(&path).is_ok_and(|metadata| metadata.len() > BYTE_LIMIT) {
-        return Err(
-            DefinitionError::new(format!("{name} is over the limit of 16 MiB")).hint("put cases in a `table` stage")
-        );
-    }
-    Node::document(name, fs::read_to_string(&path).map_err(|error| DefinitionError::new(format!("{name}: {error}")))?)
-}
-
-fn read_stages(root: &Path) -> Result<BTreeMap<String, Node>, DefinitionError> {
-    let unreadable =
-        |error| DefinitionError::new(format!("pipelines/: {error}")).hint("stages are declared in pipelines/*.toml");
-    let mut files = vec![];
-    for entry in fs::read_dir(root.join("pipelines")).map_err(unreadable)? {
-        files.push(entry.map_err(unreadable)?.file_name().to_string_lossy().into_owned());
-    }
-    files.sort();
-    let mut stages = BTreeMap::new();
-    for file in files.iter().filter(|file| !file.starts_with('.')) {
-        let Some(pipeline) = file.strip_suffix(".toml") else { continue };
-        add_stages(pipeline, &read(root, &format!("pipelines/{file}"))?, &mut stages)?;
-    }
-    Ok(stages)
-}
-
-fn add_stages(pipeline: &str, document: &Node, stages: &mut BTreeMap<String, Node>) -> Result<(), DefinitionError> {
-    document.parse::<PipelineFile>(&[])?;
-    for (name, node) in document.get("stages").into_iter().flat_map(Node::entries) {
-        let plain = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        if let Some(part) = [pipeline, name].iter().find(|part| !plain(part)) {
-            return Err(node
-                .key
-                .error(format!("`{part}` cannot be part of a stage's name"))
-                .hint("use letters, digits, - and _"));
-        }
-        stages.insert(format!("{pipeline}.{name}"), node.clone());
-    }
-    Ok(())
-}
-
-fn apply(stages: &mut BTreeMap<String, Node>, set: &Node) -> Result<(), DefinitionError> {
-    for (path, value) in set.leaves() {
-        let [pipeline, stage, _, ..] = path[..] else {
-            return Err(value
-                .key
-                .error(format!("`{}` is not a setting", path.join(".")))
-                .hint("write pipeline.stage.setting = value"));
-        };
-        let name = format!("{pipeline}.{stage}");
-        if path.len() > 16 {
-            return Err(value.key.error("settings are limited to 16 levels"));
-        }
-        match stages.get_mut(&name) {
-            Some(node) => node.set(&path[2..], value),
-            None => {
-                return Err(value
-                    .key
-                    .error(format!("there is no stage `{name}`"))
-                    .suggest(&name, stages.keys().map(String::as_str)));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// A value that is not TOML is text, because shells take the quotes away.
-fn parse_setting(setting: &str) -> Result<Node, DefinitionError> {
-    let Some((path, value)) = setting.split_once('=') else {
-        return Err(DefinitionError::new(format!("`--set {setting}` gives no value"))
-            .hint("write --set pipeline.stage.setting=value"));
-    };
-    Node::document("--set", setting.to_owned()).or_else(|error| {
-        if value.starts_with(['[', '{']) {
-            Err(error)
-        } else {
-            Node::document("--set", format!("{path}={}", toml::Value::from(value)))
-        }
-    })
 }
