@@ -14,6 +14,7 @@ fn the_schemas_are_current() {
     for (name, bytes) in project.files("schemas") {
         let kept = std::fs::read(repository().join("schemas").join(&name)).unwrap();
         assert!(kept == bytes, "{name:?} is stale; run `pipeline schemas`");
+        assert!(!String::from_utf8(bytes).unwrap().contains("allOf"), "{name:?} would crash Taplo's completion");
     }
 }
 

@@ -144,7 +144,7 @@ impl Reference {
 
 /// The name of the one definition that it stands for, whether or not it may be left out.
 fn reference(schema: &Value) -> Option<&str> {
-    match alternatives(schema).chain(items(&schema["allOf"])).collect::<Vec<_>>()[..] {
+    match alternatives(schema).collect::<Vec<_>>()[..] {
         [only] => reference(only),
         _ => schema["$ref"].as_str()?.rsplit('/').next(),
     }

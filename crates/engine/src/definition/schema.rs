@@ -1,7 +1,8 @@
 //! JSON Schema for the two kinds of TOML file.
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RemoveRefSiblings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::project::WorkflowsFile;
@@ -9,7 +10,7 @@ use super::settings::Settings;
 use crate::Kinds;
 
 pub fn workflows_schema() -> Value {
-    SchemaSettings::draft07().into_generator().into_root_schema_for::<WorkflowsFile>().into()
+    generator().into_root_schema_for::<WorkflowsFile>().into()
 }
 
 /// Whether every kind takes it.
@@ -19,12 +20,11 @@ pub fn is_common_setting(name: &str) -> bool {
 
 /// A stage is one of the kinds, each with its parameters and the common settings.
 pub fn pipeline_schema(kinds: &Kinds) -> Value {
-    let mut generator = SchemaSettings::draft07().into_generator();
+    let mut generator = generator();
     let common: Value = Settings::json_schema(&mut generator).into();
     let mut variants = vec![];
     for (name, entry) in &kinds.0 {
         let mut schema = (entry.schema)(&mut generator);
-        // These turn it into draft 7, which is what editors read.
         generator.transforms_mut().for_each(|transform| transform.transform(&mut schema));
         let mut schema = Value::from(schema);
         for setting in Settings::NAMES {
@@ -45,4 +45,12 @@ pub fn pipeline_schema(kinds: &Kinds) -> Value {
         "properties": { "stages": { "type": "object", "additionalProperties": { "oneOf": variants } } },
         "definitions": definitions,
     })
+}
+
+/// Editors read draft 7. A description stays beside its `$ref`, because the `allOf` that would part them sends Taplo's
+/// completion into endless recursion.
+fn generator() -> SchemaGenerator {
+    let mut settings = SchemaSettings::draft07();
+    settings.transforms.retain(|transform| !transform.is::<RemoveRefSiblings>());
+    settings.into_generator()
 }
