@@ -1,6 +1,9 @@
 //! Mistakes are found before anything runs, with their place and a way out.
 
+use std::collections::BTreeSet;
+
 use insta::assert_snapshot;
+use serde_json::Value;
 
 use crate::project::{Project, assert_has};
 
@@ -44,6 +47,25 @@ fn a_wrong_type() {
     assert_has(&check("[10.0, 35.0]", "{ lg = [1, 2] }"), "did you mean `log`?");
     assert_has(&check("seed = 1", "memory = 4"), "a size with its unit");
     assert_has(&check("seed = 1", "seed = "), "study.toml:5:");
+}
+
+#[test]
+fn no_number_s_type_is_named_as_rust_has_it() {
+    let schema: Value = serde_json::from_str(include_str!("../schemas/pipeline.json")).unwrap();
+    let project = Project::empty();
+    project.write("workflows.toml", "");
+    let mut formats = BTreeSet::new();
+    for kind in schema["properties"]["stages"]["additionalProperties"]["oneOf"].as_array().unwrap() {
+        for (name, setting) in kind["properties"].as_object().unwrap() {
+            if setting["format"].as_str().is_some_and(|format| formats.insert((format, setting["minimum"] == 1))) {
+                let stage = format!("[stages.a]\nkind = {}\n{name} = true", kind["properties"]["kind"]["const"]);
+                project.write("pipelines/study.toml", stage);
+                let message = project.fails(2, "graph");
+                assert!(message.contains("be a number") || message.contains("be a whole number"), "{message}");
+            }
+        }
+    }
+    assert!(formats.contains(&("uint16", false)));
 }
 
 #[test]

@@ -169,8 +169,12 @@ impl Node {
         let (words, hint) = match expected {
             "u32" | "u64" | "usize" => ("a whole number, not below 0", unquote),
             "a nonzero u32" | "a nonzero u64" | "a nonzero usize" => ("a whole number above 0", unquote),
-            "i64" => ("a whole number", unquote),
-            "f64" => ("a number", unquote),
+            "u8" => ("a whole number from 0 to 255", unquote),
+            "u16" => ("a whole number from 0 to 65535", unquote),
+            "a nonzero u8" => ("a whole number from 1 to 255", unquote),
+            "a nonzero u16" => ("a whole number from 1 to 65535", unquote),
+            "i32" | "i64" => ("a whole number", unquote),
+            "f32" | "f64" => ("a number", unquote),
             "a boolean" => ("true or false", unquote),
             "a string" | "string or map" => {
                 ("text", (!value.is_array() && !value.is_object()).then(|| format!("put it in quotes: \"{value}\"")))
