@@ -223,6 +223,7 @@ fn raters_and_an_endpoint_join_the_comparison() {
 
     for (row, cause) in [
         (format!("{},do not refer,a", names[0]), "`do not refer` is not monitor"),
+        (format!("{},refer,a\n,refer,a", names[0]), "row 2 below the header: a vote has no `vignette`"),
         ("v001-0000,refer,a".to_owned(), "`v001-0000` is not on the sheet"),
         (format!("{},monitor,A", names[0]), "`a` has voted twice"),
         (format!("{},monitor,A.", names[0]), "`a.` has voted twice"),

@@ -130,6 +130,7 @@ fn enter(panel: &mut Panel, table: &Table, file_rater: &str, ballots: &[Ballot])
         if vote.is_empty() {
             continue;
         }
+        ensure!(!name.is_empty(), "row {} below the header: a vote has no `vignette`", row + 1);
         let place = *places.get(&*name).with_context(|| format!("`{name}` is not on the sheet of these vignettes"))?;
         let plain = |advice: &Advice| [advice.name(), advice.words()].contains(&vote.trim_end_matches('.'));
         let Some(advice) = Advice::ALL.into_iter().find(plain) else {
