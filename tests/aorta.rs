@@ -1,5 +1,11 @@
 //! The aorta study, at a size of seconds.
 
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use crate::project::{Project, assert_has, repository, wait_until};
 use crate::results::exported;
 
@@ -65,8 +71,14 @@ fn two_cold_runs_give_the_same_bytes_and_training_reruns_no_solve() {
 #[test]
 fn training_resumes_after_a_kill() {
     let (project, arguments) = (tiny(), "aorta.pinn --set aorta.pinn.steps=30000");
+    project.run("aorta.fields");
     let mut run = project.spawn(&format!("run {arguments}"));
     wait_until("there is a checkpoint", || {
+        // Checkpoints go by the clock, and a fast machine would finish before the first. So the run is mostly paused.
+        for (signal, milliseconds) in [(Signal::SIGCONT, 20), (Signal::SIGSTOP, 200)] {
+            kill(Pid::from_raw(run.id() as i32), signal).unwrap();
+            sleep(Duration::from_millis(milliseconds));
+        }
         project.files(".pipeline/checkpoints").keys().any(|path| path.ends_with("training"))
     });
     run.kill().unwrap();

@@ -148,7 +148,11 @@ fn a_sweep_names_the_cases_that_diverge_and_does_not_solve_them_again() {
     assert_eq!(left_out.matches("no equilibrium at time").count(), 3);
 
     let (_, _, messages) = project.call("run study.results");
-    assert_has(&messages, "study.solve[c24] diverged: no equilibrium at time");
+    // A cause is printed once, for whichever case has it first.
+    let named = |text: &str| ["c7", "c24", "c41"].map(|case| text.contains(&format!("study.solve[{case}]")));
+    assert!(named(&messages).contains(&true), "{messages}");
+    assert_has(&messages, "] diverged: no equilibrium at time");
+    assert_eq!(named(&project.ok("logs study.solve --failed")), [true; 3]);
     let solving = |arguments| project.run(arguments)["stages"]["study.solve"]["seconds"].as_f64().unwrap();
     assert_eq!(solving("study.results"), 0.0);
     assert!(solving("study.results --retry-failed") > 0.0);
