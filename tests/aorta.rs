@@ -3,10 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
-use crate::project::{Project, assert_has, repository, wait_until};
+use crate::project::{Project, assert_has, repository, send, wait_until};
 use crate::results::exported;
 
 const TINY: &str = "
@@ -76,7 +75,7 @@ fn training_resumes_after_a_kill() {
     wait_until("there is a checkpoint", || {
         // Checkpoints go by the clock, and a fast machine would finish before the first. So the run is mostly paused.
         for (signal, milliseconds) in [(Signal::SIGCONT, 20), (Signal::SIGSTOP, 200)] {
-            kill(Pid::from_raw(run.id() as i32), signal).unwrap();
+            send(signal, &run);
             sleep(Duration::from_millis(milliseconds));
         }
         project.files(".pipeline/checkpoints").keys().any(|path| path.ends_with("training"))

@@ -149,10 +149,11 @@ fn a_sweep_names_the_cases_that_diverge_and_does_not_solve_them_again() {
 
     let (_, _, messages) = project.call("run study.results");
     // A cause is printed once, for whichever case has it first.
-    let named = |text: &str| ["c7", "c24", "c41"].map(|case| text.contains(&format!("study.solve[{case}]")));
-    assert!(named(&messages).contains(&true), "{messages}");
-    assert_has(&messages, "] diverged: no equilibrium at time");
-    assert_eq!(named(&project.ok("logs study.solve --failed")), [true; 3]);
+    let cases = ["c7", "c24", "c41"].map(|case| format!("study.solve[{case}]"));
+    let is_shown = |case| messages.contains(&format!("{case} diverged: no equilibrium at time"));
+    assert!(cases.iter().any(is_shown), "{messages}");
+    let logs = project.ok("logs study.solve --failed");
+    cases.iter().for_each(|case| assert_has(&logs, case));
     let solving = |arguments| project.run(arguments)["stages"]["study.solve"]["seconds"].as_f64().unwrap();
     assert_eq!(solving("study.results"), 0.0);
     assert!(solving("study.results --retry-failed") > 0.0);

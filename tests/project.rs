@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tables::Table;
 use tempfile::TempDir;
@@ -170,6 +172,11 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+#[track_caller]
+pub fn send(signal: Signal, process: &Child) {
+    kill(Pid::from_raw(process.id() as i32), signal).unwrap();
 }
 
 /// If it is not, says so.

@@ -1,9 +1,8 @@
 //! Sharing the machine, failing, and stopping.
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
-use crate::project::{Project, assert_has, has_ended, wait_until};
+use crate::project::{Project, assert_has, has_ended, send, wait_until};
 
 /// Six tasks that run `body` with their number as `$1` and a folder that they share as `$2`.
 fn six(settings: &str, body: &str) -> Project {
@@ -80,7 +79,7 @@ fn ctrl_c_stops_everything_and_keeps_what_was_finished() {
     let mut run = project.spawn("run p.all --jobs 1");
     wait_until("task 3 hangs", || project.path("shared/pid").exists());
     assert_eq!(project.ok("logs p.work"), "== p.work[3]: not finished\nbusy\n");
-    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
+    send(Signal::SIGINT, &run);
     assert_eq!(run.wait().unwrap().code(), Some(130));
     wait_until("the child has ended", || has_ended(&project.read("shared/pid")));
     assert!(project.files(".pipeline/work").is_empty());

@@ -1,11 +1,10 @@
 //! Tasks through a real Slurm.
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 
 use crate::aorta::tiny;
 use crate::cluster::Cluster;
-use crate::project::{Project, assert_has, wait_until};
+use crate::project::{Project, assert_has, send, wait_until};
 use crate::s3::Server;
 use crate::study::study;
 
@@ -106,7 +105,7 @@ fn ctrl_c_cancels_the_jobs_and_a_killed_driver_picks_them_up() {
     let Some(cluster) = Cluster::new("stopping") else { return };
     let project = cluster.serve(study());
     let mut run = project.hold(1, "full");
-    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
+    send(Signal::SIGINT, &run);
     assert_eq!(run.wait().unwrap().code(), Some(130));
     wait_until("the queue is empty", || cluster.jobs("PD,R,CG").is_empty());
 
